@@ -1,0 +1,5 @@
+"""`python -m lineament`."""
+
+from lineament.app.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""The Python interface and the command line: thin layers over the pipeline."""

@@ -1,0 +1,123 @@
+"""`lineament restore`."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+from lineament.app import arguments as shared
+from lineament.app.arguments import LENSLESS
+from lineament.app.console import complain, say, track
+from lineament.errors import InputError, SettingsError
+from lineament.options import Box, Finder, Method, Solver
+
+if TYPE_CHECKING:
+    from lineament.pipeline.batch import Outcome
+
+
+def restore(
+    inputs: Annotated[
+        list[Path],
+        Argument(metavar="INPUT...", readable=False, help="Pictures, captures or folders."),
+    ],
+    out: shared.Out,
+    method: Annotated[Method, Option(help="linear gives the measurement alone.")] = "anchored",
+    detail: shared.Detail = 1.0,
+    aligned: Annotated[
+        bool, Option("--aligned", help="Each picture is one FFHQ-framed face.")
+    ] = False,
+    box: Annotated[str | None, Option(metavar="X,Y,W,H", help="The face is here.")] = None,
+    finder: Annotated[
+        Finder, Option(help="builtin needs no download; auto uses YuNet on large scenes.")
+    ] = "auto",
+    scale: Annotated[
+        int | None,
+        Option(help="Enlargement of the scene.", show_default="up to 4, within 4096 pixels"),
+    ] = None,
+    psf: shared.Psf = None,
+    boundary: shared.BoundaryOption = "cropped",
+    transfer: shared.TransferOption = "linear",
+    gain: Annotated[
+        float | None,
+        Option(
+            help="Scene value per capture unit, with the PSF at unit sum.",
+            show_default="automatic exposure",
+            rich_help_panel=LENSLESS,
+        ),
+    ] = None,
+    solver: Annotated[
+        Solver, Option(help="How the capture is undone.", rich_help_panel=LENSLESS)
+    ] = "wiener",
+    iterations: Annotated[
+        int | None,
+        Option(
+            help="Exactly this many steps.",
+            show_default="until converged",
+            rich_help_panel=LENSLESS,
+        ),
+    ] = None,
+    weights: shared.Weights = None,
+    generator: shared.GeneratorFile = None,
+    device: shared.Device = "auto",
+    seed: shared.Seed = 0,
+) -> None:
+    """Restore the faces in pictures or, with --psf, in lensless captures.
+
+    x.jpg gives x.face1.png, x.face2.png..., x.scene.png and the record x.json.
+    """
+    lensless_choices = (boundary, transfer, gain, solver, iterations)
+    if psf is None and lensless_choices != ("cropped", "linear", None, "wiener", None):
+        raise SettingsError("--boundary, --transfer, --gain, --solver and --iterations need --psf")
+    place = None if box is None else _parse_box(box)
+
+    from lineament import Restorer, Settings, lensless_camera
+    from lineament.files.listing import CAPTURES, PICTURES, list_inputs
+    from lineament.pipeline.batch import restore_files
+
+    settings = Settings(
+        method=method,
+        detail=detail,
+        finder=finder,
+        solver=solver,
+        iterations=iterations,
+        scale=scale,
+        weights=weights,
+        generator=generator,
+        device=device,
+        seed=seed,
+    )
+    camera = lensless_camera(psf, boundary=boundary, transfer=transfer, gain=gain) if psf else None
+    listing = list_inputs(inputs, CAPTURES if psf else PICTURES, leave_out=[psf] if psf else [])
+    if not listing.inputs:
+        raise InputError(
+            f"no pictures in {', '.join(map(str, inputs))} ({len(listing.skipped)} files skipped)"
+        )
+    outcomes = restore_files(
+        Restorer(settings), listing.inputs, out, camera, aligned=aligned, box=place
+    )
+    if _report(track(outcomes, "Restoring", len(listing.inputs)), len(listing.skipped), out):
+        raise Exit(1)
+
+
+def _parse_box(text: str) -> Box:
+    try:
+        x, y, width, height = map(float, text.split(","))
+    except ValueError as error:
+        raise SettingsError(f"--box takes four numbers, X,Y,W,H, not {text!r}") from error
+    return x, y, width, height
+
+
+def _report(outcomes: Iterable["Outcome"], skipped: int, out: Path) -> int:
+    """A line for each input and one for the run; gives the number that failed."""
+    done = failed = faces = 0
+    for outcome in outcomes:
+        if outcome.record is None or outcome.failed:
+            failed += 1
+            complain(f"{outcome.path}: {outcome.message}")
+        else:
+            done, faces = done + 1, faces + len(outcome.record.faces)
+            say(f"{outcome.path}: {outcome.message}{' (already done)' if outcome.reused else ''}")
+    counts = f"{done} done, {failed} failed, {skipped} skipped"
+    say(f"{counts}; {faces} face{'s' * (faces != 1)} in {out}")
+    return failed

@@ -1,0 +1,88 @@
+"""`lineament simulate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from lineament.app import arguments as shared
+from lineament.app.arguments import LENSLESS
+from lineament.app.console import complain, say, track
+from lineament.errors import InputError, SettingsError
+
+_DISTANT = "Distant camera"
+
+
+def simulate(
+    inputs: Annotated[
+        list[Path], Argument(metavar="INPUT...", readable=False, help="Sharp pictures, or folders.")
+    ],
+    out: shared.Out,
+    condition: Annotated[
+        str | None,
+        Option(
+            metavar="NAME", help="A benchmark condition: paper, bright, dim, clean-N or cctv-N."
+        ),
+    ] = None,
+    noise: Annotated[float, Option(help="Read noise, in 255ths of white.")] = 0.0,
+    electrons: Annotated[
+        float | None, Option(help="Shot noise: electrons per pixel for a white scene.")
+    ] = None,
+    psf: shared.Psf = None,
+    boundary: shared.BoundaryOption = "cropped",
+    transfer: shared.TransferOption = "linear",
+    bits: Annotated[
+        int | None, Option(help="Quantise to this depth.", rich_help_panel=LENSLESS)
+    ] = None,
+    size: Annotated[
+        int | None,
+        Option(min=1, help="Pixels along the picture's longer side.", rich_help_panel=_DISTANT),
+    ] = None,
+    blur: Annotated[
+        float, Option(help="Gaussian blur, in those pixels.", rich_help_panel=_DISTANT)
+    ] = 0.0,
+    jpeg: Annotated[int | None, Option(help="JPEG quality.", rich_help_panel=_DISTANT)] = None,
+    seed: shared.Seed = 0,
+) -> None:
+    """Record pictures through a lensless camera (--psf), a distant one (--size) or a --condition.
+
+    Lensless captures are float32 .npy files; distant pictures are .png files.
+    """
+    lensless = (boundary, transfer, bits) != ("cropped", "linear", None)
+    distant = (size, blur, jpeg) != (None, 0, None)
+    if condition and (lensless or distant or noise or electrons):
+        raise SettingsError("--condition fixes the camera; it takes only --psf and --seed")
+    if not condition and (distant if psf else lensless or size is None):
+        raise SettingsError("choose one camera: --psf FILE, --size N or --condition NAME")
+
+    from lineament import DistantCamera, Sensor, lensless_camera
+    from lineament.evaluation.simulation import Simulation
+    from lineament.files.listing import list_inputs
+
+    if condition:
+        simulation = Simulation.of_condition(condition, psf)
+    elif psf:
+        sensor = Sensor(electrons, noise / 255, bits)
+        simulation = Simulation(
+            lensless_camera(psf, boundary=boundary, transfer=transfer, sensor=sensor)
+        )
+    else:
+        side = size or 0
+        simulation = Simulation(
+            DistantCamera((side, side), blur, Sensor(electrons, noise / 255, 8), jpeg)
+        )
+    items = list_inputs(inputs, leave_out=[psf] if psf else []).inputs
+    if not items:
+        raise InputError(f"no pictures in {', '.join(map(str, inputs))}")
+    if condition and simulation.lensless and not psf:
+        say(f"the mask is in {simulation.save_mask(out)}")
+    failed = False
+    for item, target in track(simulation.targets(items, out), "Simulating", len(items)):
+        try:
+            simulation.record(item.path, target, seed)
+            say(f"{item.path}: {target}")
+        except InputError as error:
+            failed = True
+            complain(str(error))
+    if failed:
+        raise Exit(1)

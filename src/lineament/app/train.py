@@ -1,0 +1,138 @@
+"""`lineament train`: one subcommand per recipe."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from lineament.app import arguments as shared
+from lineament.app.console import progress_bar, say, track
+
+if TYPE_CHECKING:
+    from lineament.training.loop import Plan, Recipe
+    from lineament.training.workshop import Workshop
+
+app = typer.Typer(help="Train the networks. The same command goes on where it was stopped.")
+
+Faces = Annotated[
+    Path, Argument(exists=True, help="A folder of FFHQ-framed faces, or a file from 'train pack'.")
+]
+Steps = Annotated[
+    int, Option(min=1, help="Steps in all; the rate falls to zero over the last 60%.")
+]
+Batch = Annotated[int, Option(min=1, help="Examples per step.")]
+Minutes = Annotated[float | None, Option(min=0, help="Save and stop after this long.")]
+Workers = Annotated[int, Option(min=0, help="Processes that make examples; a GPU needs several.")]
+Compile = Annotated[bool, Option("--compile", help="Use torch.compile; needs a C++ compiler.")]
+SampleCount = Annotated[int, Option(min=2, help="How many of the generator's own faces to draw.")]
+
+
+@app.command()
+def refiner(
+    faces: Faces,
+    out: shared.Out,
+    steps: Steps = 9000,
+    batch: Batch = 12,
+    minutes: Minutes = None,
+    workers: Workers = 0,
+    fuse: Compile = False,
+    device: shared.Device = "auto",
+    seed: shared.Seed = 0,
+) -> None:
+    """The refiner, on faces through random cameras of both kinds."""
+    from lineament.training.loop import Plan
+    from lineament.training.workshop import Workshop
+
+    shop = Workshop(out, device, seed, track)
+    _run(shop, shop.refiner(faces), Plan(steps, batch, minutes, workers, seed, fuse))
+
+
+@app.command()
+def landmarks(
+    faces: Faces,
+    out: shared.Out,
+    steps: Steps = 5000,
+    batch: Batch = 48,
+    minutes: Minutes = None,
+    workers: Workers = 0,
+    device: shared.Device = "auto",
+    seed: shared.Seed = 0,
+) -> None:
+    """The landmark network, on YuNet's points for faces pasted into synthetic scenes."""
+    from lineament.training.loop import Plan
+    from lineament.training.workshop import Workshop
+
+    shop = Workshop(out, device, seed, track)
+    _run(shop, shop.landmarks(faces), Plan(steps, batch, minutes, workers, seed))
+
+
+@app.command()
+def encoder(
+    out: shared.Out,
+    steps: Steps = 3500,
+    batch: Batch = 8,
+    samples: SampleCount = 3000,
+    minutes: Minutes = None,
+    workers: Workers = 0,
+    generator: shared.GeneratorFile = None,
+    device: shared.Device = "auto",
+    seed: shared.Seed = 0,
+) -> None:
+    """The encoder, by regression on the generator's own faces."""
+    from lineament.training.loop import Plan
+    from lineament.training.workshop import Workshop
+
+    shop = Workshop(out, device, seed, track, generator)
+    _run(shop, shop.encoder(samples), Plan(steps, batch, minutes, workers, seed))
+
+
+@app.command()
+def tuning(
+    faces: Faces,
+    out: shared.Out,
+    steps: Steps = 2500,
+    batch: Batch = 4,
+    samples: SampleCount = 3000,
+    minutes: Minutes = None,
+    workers: Workers = 0,
+    generator: shared.GeneratorFile = None,
+    device: shared.Device = "auto",
+    seed: shared.Seed = 0,
+) -> None:
+    """Tune the encoder on real faces, from the weights in the folder or else the package."""
+    from lineament.training.loop import Plan
+    from lineament.training.workshop import Workshop
+
+    shop = Workshop(out, device, seed, track, generator)
+    _run(shop, shop.tuning(faces, samples), Plan(steps, batch, minutes, workers, seed))
+
+
+@app.command()
+def pack(
+    faces: Faces,
+    out: shared.Out,
+    megabytes: Annotated[float, Option(min=0.01, help="Size of the packed faces.")] = 25,
+    generator: shared.GeneratorFile = None,
+) -> None:
+    """Write faces.zip and a half-precision generator.safetensors, to train on another machine."""
+    from lineament.training.workshop import Workshop
+
+    quality = Workshop(out, "cpu", 0, track, generator).pack(faces, megabytes)
+    say(f"{out / 'faces.zip'} at WebP quality {quality}, and {out / 'generator.safetensors'}")
+
+
+def _run(shop: "Workshop", recipe: "Recipe", plan: "Plan") -> None:
+    step = plan.steps
+    with progress_bar() as bar:
+        task = bar.add_task(f"Training {recipe.name}", total=plan.steps)
+        for report in shop.run(recipe, plan):
+            step = report.step
+            bar.update(task, completed=step)
+            if report.validation:
+                figures = ", ".join(
+                    f"{name} {value:.4g}" for name, value in report.validation.items()
+                )
+                say(f"step {step} of {plan.steps}, on held-out faces: {figures}")
+    state = "finished" if step == plan.steps else "stopped; the same command goes on"
+    say(f"{state}: {shop.weights_path(recipe)}")

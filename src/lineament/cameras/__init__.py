@@ -1,0 +1,1 @@
+"""What a camera does to a scene: forward model, adjoint and sensor noise."""

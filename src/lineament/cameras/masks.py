@@ -1,0 +1,42 @@
+"""Mask patterns, as (1, size, size) transmissions from 0 to 1."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lineament.pixels import blur, from_array
+
+
+def random_mask(size: int, seed: int = 0) -> Tensor:
+    """Half the cells open. Size 256 with seed 0 is the benchmark's mask."""
+    cells = np.random.default_rng(seed).permutation(np.arange(size * size) % 2)
+    return torch.from_numpy(cells).reshape(1, size, size).float()
+
+
+def radial_mask(size: int, sectors: int, seed: int = 0) -> Tensor:
+    """Wedges from the centre, each open or closed at random."""
+    is_open = torch.from_numpy(np.random.default_rng(seed).random(sectors) < 0.4)
+    is_open[0] = True
+    turn = _plane(size).angle() / (2 * math.pi) + 0.5
+    return is_open[(turn * sectors).long() % sectors].float()
+
+
+def zone_mask(size: int, zones: float) -> Tensor:
+    """A Fresnel zone aperture with this many open rings."""
+    radius = _plane(size).abs()
+    return ((torch.cos(2 * math.pi * zones * radius**2) > 0) & (radius <= 1)).float()
+
+
+def contour_mask(size: int, feature: float, seed: int = 0) -> Tensor:
+    """Thin curves about `feature` pixels apart, like a diffuser's caustics."""
+    field = blur(from_array(np.random.default_rng(seed).standard_normal((size, size))), feature / 4)
+    slope = torch.hypot(*torch.gradient(field, dim=(1, 2)))
+    return (1 - field.abs() / slope.clamp_min(1e-9)).clamp_min(0)
+
+
+def _plane(size: int) -> Tensor:
+    """x + iy of each cell, from −1 to 1."""
+    axis = torch.linspace(-1, 1, size)
+    return (axis[None] + 1j * axis[:, None])[None]

@@ -1,0 +1,1 @@
+"""The benchmark: conditions, baselines, measures and tables."""

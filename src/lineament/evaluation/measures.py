@@ -1,0 +1,57 @@
+"""The benchmark's measures, other than identity."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from lineament.errors import ModelError
+from lineament.networks.recogniser import middle
+from lineament.pixels import blur, resize, to_grey
+
+_EXACT_DB = 100.0
+_DINO = "facebook/dinov2-small"
+_IMAGENET = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
+
+
+def psnr(result: Tensor, truth: Tensor) -> float:
+    """In decibels; an exact result counts as 100."""
+    error = float((result - truth).square().mean())
+    return min(-10 * math.log10(error), _EXACT_DB) if error else _EXACT_DB
+
+
+def band_contrasts(face: Tensor) -> Tensor:
+    """Of a 1024-pixel face: the spread of the differences of Gaussians at σ 1−2, 2−4 and 4−8."""
+    grey = to_grey(face)
+    blurred = torch.cat([blur(grey, sigma) for sigma in (1, 2, 4, 8)])
+    return blurred[:, 320:896, 256:768].diff(dim=0).std((1, 2))
+
+
+def sharpness(result: Tensor, truth: Tensor) -> list[float]:
+    """Fine to coarse; 1 is as sharp as the truth."""
+    return (band_contrasts(result) / band_contrasts(truth)).tolist()
+
+
+class Look:
+    """One minus the mean cosine between DINOv2's patch tokens: it punishes invented structure."""
+
+    def __init__(self) -> None:
+        try:
+            import transformers
+        except ImportError as error:
+            raise ModelError(
+                "the look measure needs transformers: install the extra 'look'"
+            ) from error
+        transformers.logging.disable_progress_bar()
+        try:
+            self._model = transformers.AutoModel.from_pretrained(_DINO, use_safetensors=True).eval()
+        except OSError as error:
+            raise ModelError(f"could not download https://huggingface.co/{_DINO}") from error
+
+    @torch.no_grad()
+    def tokens(self, face: Tensor) -> Tensor:
+        pixels = (resize(middle(face), (448, 448)).clamp(0, 1) - _IMAGENET[0]) / _IMAGENET[1]
+        return self._model(pixel_values=pixels[None]).last_hidden_state[0, 1:]
+
+    def distance(self, result: Tensor, truth_tokens: Tensor) -> float:
+        return 1 - float(torch.cosine_similarity(self.tokens(result), truth_tokens, dim=1).mean())

@@ -1,0 +1,78 @@
+"""Means over faces, with their uncertainty."""
+
+import json
+import math
+import statistics
+from collections import defaultdict
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from lineament.evaluation.benchmark import Benchmark, Score
+from lineament.files.atomic import write_atomically
+from lineament.pipeline.restorer import SOFTWARE
+
+EVALUATION_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Row:
+    condition: str
+    method: str
+    faces: int
+    found: int
+    identity: float
+    identity_margin: float | None
+    """Half the width of the mean's 95% confidence interval."""
+    psnr: float
+    rank1: float | None
+    sharpness: list[float] | None
+    look: float | None
+    measured_ipd: float | None
+
+
+def summarise(scores: list[Score]) -> list[Row]:
+    groups: dict[tuple[str, str], list[Score]] = defaultdict(list)
+    for score in scores:
+        groups[score.condition, score.method].append(score)
+    return [_row(group) for group in groups.values()]
+
+
+def save_evaluation(benchmark: Benchmark, scores: list[Score], folder: Path) -> Path:
+    networks, settings = benchmark.restorer.networks, benchmark.restorer.settings
+    models = {
+        name: networks.hash(name) for name in ("landmarks", "refiner", "encoder", "generator")
+    }
+    content = {
+        "version": EVALUATION_VERSION,
+        "software": SOFTWARE,
+        "settings": {"detail": settings.detail, "seed": settings.seed},
+        "models": models | {"judge": benchmark.judge.sha256},
+        "summary": [asdict(row) for row in summarise(scores)],
+        "scores": [asdict(score) for score in scores],
+    }
+    write_atomically(folder / "evaluation.json", json.dumps(content, indent=1).encode())
+    return folder / "evaluation.json"
+
+
+def _row(group: list[Score]) -> Row:
+    def mean(name: str) -> float | None:
+        values = [getattr(score, name) for score in group if getattr(score, name) is not None]
+        return statistics.fmean(values) if values else None
+
+    identities = [score.identity for score in group]
+    bands = zip(*(score.sharpness for score in group if score.sharpness), strict=True)
+    return Row(
+        group[0].condition,
+        group[0].method,
+        faces=len(group),
+        found=sum(score.found for score in group),
+        identity=statistics.fmean(identities),
+        identity_margin=1.96 * statistics.stdev(identities) / math.sqrt(len(group))
+        if group[1:]
+        else None,
+        psnr=statistics.fmean(score.psnr for score in group),
+        rank1=mean("rank1"),
+        sharpness=[statistics.geometric_mean(max(x, 1e-3) for x in band) for band in bands] or None,
+        look=mean("look"),
+        measured_ipd=mean("measured_ipd"),
+    )

@@ -1,0 +1,43 @@
+"""Putting an aligned face back where it came from."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import cv2
+import torch
+from torch import Tensor
+
+from lineament.faces.alignment import Frame, inverse
+from lineament.pixels import Size, resize, warp
+
+_MASK = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Patch:
+    """A face on a picture's own pixel grid."""
+
+    window: tuple[slice, slice]
+    pixels: Tensor
+    weight: Tensor
+    """(1, h, w): 1 on the face, fading to 0 around the head."""
+
+
+@cache
+def _head() -> Tensor:
+    """An oval that fades out inside the square, and so spares its edges and the neighbours."""
+    axis = (torch.arange(_MASK) + 0.5) / _MASK - 0.5
+    reach = torch.hypot(axis / 0.42, axis[:, None] / 0.49)
+    ramp = ((1 - reach) / 0.22).clamp(0, 1)
+    return (ramp * ramp * (3 - 2 * ramp))[None]
+
+
+def project(face: Tensor, frame: Frame, size: Size) -> Patch:
+    """The face as it lies in a picture of this size; it costs what the face covers."""
+    rows, columns = frame.window(size)
+    frame = frame.rescaled(1, complex(columns.start, rows.start))
+    shape = rows.stop - rows.start, columns.stop - columns.start
+    side = min(max(round(frame.side), 1), face.shape[-1])
+    pixels = warp(resize(face, (side, side)), inverse(frame.matrix(side)), shape)
+    weight = warp(_head(), inverse(frame.matrix(_MASK)), shape, cv2.BORDER_CONSTANT)
+    return Patch((rows, columns), pixels, weight.clamp(0, 1))

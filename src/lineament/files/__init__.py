@@ -1,0 +1,1 @@
+"""Pictures and raw frames in; results out, atomically."""

@@ -1,0 +1,50 @@
+"""What every method is given, and what it gives back."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from torch import Tensor
+
+from lineament.faces.alignment import EYE_SPAN, Frame, crop
+from lineament.networks.refiner import SIZE
+from lineament.options import Level
+from lineament.solvers.measurement import Measurement
+
+FULL = 1024
+RELIABLE_IPD = 6.0
+
+
+@dataclass(frozen=True, eq=False)
+class MeasuredFace:
+    measurement: Measurement
+    frame: Frame
+
+    @cached_property
+    def small(self) -> Tensor:
+        """Aligned, at the refiner's size."""
+        return crop(self.measurement.picture, self.frame, SIZE)
+
+    @cached_property
+    def full(self) -> Tensor:
+        """Aligned, at 1024 pixels."""
+        return crop(self.measurement.picture, self.frame, FULL)
+
+
+@dataclass(frozen=True, eq=False)
+class RestoredFace:
+    pixels: Tensor
+    """(1 or 3, 1024, 1024)"""
+    level: Level
+    resolution: float
+    """The pixels across the face's square that the measurement supports."""
+    detail: float = 0.0
+    """How much synthesis it really got."""
+
+    @property
+    def measured_ipd(self) -> float:
+        return self.resolution * EYE_SPAN
+
+
+def ramp(value: float, start: float, end: float) -> float:
+    """0 at `start`, 1 at `end`, and straight between."""
+    return min(max((value - start) / (end - start), 0.0), 1.0)

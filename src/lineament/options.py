@@ -1,0 +1,25 @@
+"""The names that users choose from. Free of heavy imports, so that `--help` is quick."""
+
+import math
+from typing import Literal, get_args
+
+from lineament.errors import SettingsError
+
+Boundary = Literal["cropped", "circular"]
+Transfer = Literal["linear", "display"]
+Solver = Literal["wiener", "correlation"]
+Method = Literal["anchored", "linear"]
+Finder = Literal["auto", "yunet", "builtin"]
+Level = Literal["measured", "inferred", "synthesised"]
+Box = tuple[float, float, float, float]
+"""Left, top, width and height, in input pixels."""
+
+
+def check_choice(name: str, value: str, choices: object) -> None:
+    if value not in get_args(choices):
+        raise SettingsError(f"{name} must be one of {', '.join(get_args(choices))}, not {value!r}")
+
+
+def check_box(box: Box) -> None:
+    if len(box) != 4 or not all(map(math.isfinite, box)) or min(box[2:]) <= 0:
+        raise SettingsError("a box is X,Y,W,H in pixels, with a positive width and height")

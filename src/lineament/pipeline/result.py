@@ -1,0 +1,117 @@
+"""What one input gives, and how it is written to a folder."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from lineament.errors import InputError
+from lineament.files.atomic import write_atomically
+from lineament.files.png import INPUT_KEY, encode_png, mark, read_mark
+from lineament.options import Level
+from lineament.pipeline.record import FaceRecord, Record, Status, read_record
+
+
+@dataclass(frozen=True, eq=False)
+class Output:
+    """A picture that knows which level of detail it holds."""
+
+    array: NDArray[np.uint8]
+    """(H, W, 3), or 4 for a scene with alpha."""
+    level: Level
+    input_hash: str
+
+    @cached_property
+    def image(self) -> Image.Image:
+        """For Pillow. Pillow's own `save` drops the mark; this class's `save` keeps it."""
+        return Image.fromarray(self.array)
+
+    def save(self, path: str | Path) -> None:
+        """Write a PNG file whose metadata says what it holds."""
+        if Path(path).suffix.lower() != ".png":
+            raise InputError(
+                f"{path}: results are PNG files, which carry their mark; end it in .png"
+            )
+        write_atomically(Path(path), encode_png(self.array, mark(self.level, self.input_hash)))
+
+
+@dataclass(frozen=True, eq=False)
+class Face(Output):
+    """1024×1024, in FFHQ framing."""
+
+    record: FaceRecord
+
+    @property
+    def landmarks(self) -> NDArray[np.float64]:
+        return np.array(self.record.landmarks)
+
+    @property
+    def measured_ipd(self) -> float:
+        return self.record.measured_ipd
+
+    @property
+    def reliable(self) -> bool:
+        return self.record.reliable
+
+    @property
+    def residual(self) -> float:
+        return self.record.residual
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    faces: list[Face]
+    """The largest first."""
+    scene: Output | None
+    record: Record
+    source: Path | None = None
+
+    @property
+    def status(self) -> Status:
+        return self.record.status
+
+    def save(self, folder: str | Path, name: str | None = None) -> Path:
+        """Write NAME.face1.png…, NAME.scene.png and NAME.json, and give the record's path.
+
+        The name defaults to the input's. This replaces the files of an earlier result of that
+        name, and refuses to touch any other.
+        """
+        base = Path(folder, name or (self.source.stem if self.source else "picture"))
+        record_path = base.with_name(f"{base.name}.json")
+        record = self.record.model_copy(deep=True)
+        if self.source:
+            record.input.path = path_in_record(self.source, record_path)
+        outputs: dict[str, Output] = {}
+        for number, (face, entry) in enumerate(zip(self.faces, record.faces, strict=True), 1):
+            entry.file = f"{base.name}.face{number}.png"
+            outputs[entry.file] = face
+        if self.scene and record.scene:
+            record.scene.file = f"{base.name}.scene.png"
+            outputs[record.scene.file] = self.scene
+
+        listed = read_record(record_path).files() if record_path.exists() else []
+        for path in map(base.with_name, outputs):
+            held = read_mark(path).get(INPUT_KEY)
+            if path.exists() and held != record.input.sha256 and not (held and path.name in listed):
+                raise InputError(f"{path} is in the way, and is no result of this input")
+        # The old result goes first and the new record last, so no run leaves a mix of the two.
+        for path in (base.parent / Path(file).name for file in listed):
+            if read_mark(path):
+                path.unlink(missing_ok=True)
+        record_path.unlink(missing_ok=True)
+        for file, output in outputs.items():
+            output.save(base.with_name(file))
+        write_atomically(record_path, record.model_dump_json(indent=2).encode())
+        return record_path
+
+
+def path_in_record(source: Path, record_path: Path) -> str:
+    try:
+        path = Path(os.path.relpath(source.resolve(), record_path.parent.resolve()))
+    except ValueError:  # On Windows, another drive.
+        path = source.resolve()
+    return os.fsencode(path.as_posix()).decode(errors="backslashreplace")

@@ -1,0 +1,56 @@
+"""The whole field of an input, enlarged, with its faces put back."""
+
+import cv2
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from lineament.errors import InputError
+from lineament.faces.alignment import Frame
+from lineament.faces.placing import project
+from lineament.files.pictures import MAX_PIXELS
+from lineament.pixels import from_array, to_bytes
+from lineament.solvers.measurement import Measurement
+
+_USUAL_SCALE, _USUAL_SIDE = 4, 4096
+
+
+class Scene:
+    """Held in 8 bits, so that a large one stays small; faces are blended in floating point."""
+
+    def __init__(self, measurement: Measurement, alpha: Tensor | None, scale: int | None) -> None:
+        height, width = measurement.input_size
+        self.scale = int(scale or min(max(_USUAL_SIDE // max(height, width), 1), _USUAL_SCALE))
+        if height * width * self.scale**2 > MAX_PIXELS:
+            limit = MAX_PIXELS // 10**6
+            raise InputError(
+                f"at scale {self.scale} the scene would pass the limit of {limit} megapixels"
+            )
+        self._factor = self.scale * measurement.binning
+        self._size = height * self.scale, width * self.scale
+        self._levels = self._enlarge(measurement.picture)
+        self._alpha = None if alpha is None else self._enlarge(alpha)
+
+    def put(self, face: Tensor, frame: Frame) -> None:
+        patch = project(face, frame.rescaled(self._factor), self._size)
+        under = from_array(self._levels[patch.window])
+        self._levels[patch.window] = to_bytes(torch.lerp(under, patch.pixels, patch.weight))
+
+    def array(self) -> NDArray[np.uint8]:
+        colour = as_rgb(self._levels)
+        return colour if self._alpha is None else np.dstack([colour, self._alpha])
+
+    def _enlarge(self, picture: Tensor) -> NDArray[np.uint8]:
+        factor = self._factor
+        levels = cv2.resize(
+            to_bytes(picture), None, fx=factor, fy=factor, interpolation=cv2.INTER_CUBIC
+        )
+        # Binning drops the rows and columns that fill no whole bin.
+        below, right = np.subtract(self._size, levels.shape[:2]).tolist()
+        levels = cv2.copyMakeBorder(levels, 0, below, 0, right, cv2.BORDER_REPLICATE)
+        return np.atleast_3d(levels).astype(np.uint8, copy=False)
+
+
+def as_rgb(levels: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    return levels if levels.shape[2] == 3 else np.dstack([levels] * 3)

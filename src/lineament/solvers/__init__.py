@@ -1,0 +1,1 @@
+"""Undoing a camera without learning."""

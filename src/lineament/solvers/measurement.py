@@ -1,0 +1,69 @@
+"""What a camera measured: the last thing in the pipeline that knows which camera it was."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+from lineament.pixels import Size, blur, size_of, to_grey
+
+Window = tuple[slice, slice]
+_NOISE_FLOOR = 2 / 255
+_BLURS = (0.4, 0.6, 0.9, 1.4)
+
+
+class Measurement(Protocol):
+    @property
+    def picture(self) -> Tensor:
+        """The linear solution in sRGB, (1 or 3, h, w); noise may carry it beyond 0…1."""
+
+    @property
+    def lensless(self) -> bool: ...
+
+    @property
+    def binning(self) -> int:
+        """Input pixels across one pixel of `picture`."""
+
+    @property
+    def input_size(self) -> Size: ...
+
+    @property
+    def exact_to(self) -> float:
+        """Cycles per pixel up to which the solution is known to be as good as exact."""
+
+    def residual(self, window: Window, patch: Tensor, weight: Tensor) -> float:
+        """How far the capture lies from a scene with `patch` in it, in units of the noise.
+
+        `patch` covers `window` of the picture, and `weight` says where in it the face is.
+        """
+
+
+@dataclass(frozen=True, eq=False)
+class Photograph:
+    """An ordinary picture, which is its own linear solution."""
+
+    picture: Tensor
+    lensless: bool = False
+    binning: int = 1
+    exact_to: float = 0.0
+
+    @property
+    def input_size(self) -> Size:
+        return size_of(self.picture)
+
+    def residual(self, window: Window, patch: Tensor, weight: Tensor) -> float:
+        seen, patch = to_grey(self.picture[:, *window]), to_grey(patch)
+        # The lens's blur is unknown, so the one that fits best stands in for it.
+        errors = [
+            ((guess - seen).square() * weight).sum() / weight.sum().clamp_min(1e-6)
+            for guess in (patch, *(blur(patch, sigma) for sigma in _BLURS))
+        ]
+        return float(torch.stack(errors).min().sqrt()) / max(_noise(seen), _NOISE_FLOOR)
+
+
+def _noise(grey: Tensor) -> float:
+    """Immerkær's second-difference filter, with a median so that edges do not count."""
+    if min(size_of(grey)) < 3:
+        return 0.0
+    return float(grey.diff(2, dim=1).diff(2, dim=2).abs().median()) / 6 / 0.6745

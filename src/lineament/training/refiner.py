@@ -1,0 +1,86 @@
+"""The recipe for the refiner."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from lineament.networks.refiner import SIZE, Refiner, band_edges, band_power
+from lineament.pixels import to_grey
+from lineament.training.degradations import degrade
+from lineament.training.faces import FaceSet
+from lineament.training.loop import held_out_batch
+from lineament.training.variation import Rng, misalign, recolour
+
+
+def supported_resolution(measured: Tensor, truth: Tensor) -> Tensor:
+    """The pixels across each face that a measurement is worth: twice the area under its trust.
+
+    A band's trust is the share of the true face's power there that the measurement gets right.
+    """
+    error, power = band_power(to_grey(measured - truth)), band_power(to_grey(truth))
+    trust = (1 - error / (power + 1e-9)).clamp(0, 1)[:, 0]
+    return 2 * (trust * band_edges().diff().to(trust)).sum(1).clamp_min(1)
+
+
+def face_weight(size: int) -> Tensor:
+    """(size, size), with a mean of 1: most on the eyes, nose and mouth, least in the corners."""
+    axis = torch.linspace(0, 1, size)
+    radius = ((axis - 0.5) / 0.27) ** 2 + ((axis[:, None] - 0.56) / 0.31) ** 2
+    weight = 0.2 + torch.exp(-(radius**2))
+    return weight / weight.mean()
+
+
+def structure_loss(result: Tensor, truth: Tensor) -> Tensor:
+    """One minus SSIM's contrast and structure term, over the inner face, at two scales.
+
+    Recognisers and people read faint edges as readily as strong ones; a pixel loss does not.
+    """
+    pair = torch.stack([to_grey(x[..., 64:224, 48:208])[:, 0] for x in (result, truth)])
+    loss = result.new_zeros(())
+    for _ in range(2):
+        pair = F.avg_pool2d(pair, 2)
+        a, b = pair
+        moments = F.avg_pool2d(torch.stack([a, b, a * a + b * b, a * b], dim=1), 2)
+        mean_a, mean_b, squares, product = F.avg_pool2d(moments, 3, 1).unbind(1)
+        spread = squares - mean_a**2 - mean_b**2
+        loss = loss + 1 - ((2 * (product - mean_a * mean_b) + 4e-4) / (spread + 4e-4)).mean()
+    return loss / 2
+
+
+class RefinerRecipe:
+    name = trains = "refiner"
+    rate = 6e-4
+
+    def __init__(self, faces: FaceSet) -> None:
+        self.faces = faces
+        self.network: nn.Module = Refiner()
+        self.weight = face_weight(SIZE)
+
+    def sample(self, rng: Rng, held_out: bool = False) -> tuple[Tensor, ...]:
+        face = self.faces.draw(rng, held_out)[0]
+        if rng.random() < 0.85:
+            face = misalign(face, rng, 1 if rng.random() < 0.75 else 2.5)
+        pair = degrade(recolour(face, rng), rng)
+        return pair.measured, pair.facts, pair.truth
+
+    def loss(self, *batch: Tensor) -> Tensor:
+        measured, facts, truth = batch
+        refined, resolution = self.network(measured, facts)
+        with torch.autocast(measured.device.type, enabled=False):
+            pixels = ((refined - truth).abs() * self.weight.to(truth)).mean()
+            misjudged = (resolution / supported_resolution(measured, truth)).log().abs().mean()
+            loss: Tensor = pixels + 0.08 * structure_loss(refined, truth) + 0.01 * misjudged
+            return 10 * loss
+
+    def validate(self) -> dict[str, float]:
+        measured, facts, truth = held_out_batch(self, 48)
+        refined, resolution = self.network(measured, facts)
+        before, after = (
+            (x.clamp(0, 1) - truth).square().mean((1, 2, 3)) + 1e-5 for x in (measured, refined)
+        )
+        misjudged = (resolution / supported_resolution(measured, truth)).log().abs()
+        return {
+            "gain_db": float(10 * (before / after).log10().mean()),
+            "structure": float(1 - structure_loss(refined, truth)),
+            "resolution_error": float(misjudged.mean()),
+        }

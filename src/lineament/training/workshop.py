@@ -1,0 +1,75 @@
+"""A training folder: it sets up each recipe, and holds the checkpoints and weights."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import torch
+
+from lineament.devices import choose_device
+from lineament.faces.yunet import YuNet
+from lineament.networks.encoder import Encoder
+from lineament.networks.store import Networks, load_generator, load_weights, save_weights
+from lineament.training.encoder import EncoderRecipe
+from lineament.training.faces import FaceSet, Track, load_faces, pack_faces, quietly
+from lineament.training.landmarks import LandmarkRecipe
+from lineament.training.loop import Plan, Recipe, Report, train
+from lineament.training.refiner import RefinerRecipe
+from lineament.training.samples import Samples, draw_samples
+from lineament.training.tuning import TuningRecipe
+
+
+class Workshop:
+    def __init__(
+        self,
+        folder: Path,
+        device: str = "auto",
+        seed: int = 0,
+        track: Track = quietly,
+        generator: Path | None = None,
+    ) -> None:
+        self.folder, self._track, self._generator = folder, track, generator
+        own = folder if any(folder.glob("*.safetensors")) else None
+        self._networks = Networks(choose_device(device), own, generator)
+        torch.manual_seed(seed)
+
+    def refiner(self, faces: Path) -> Recipe:
+        return RefinerRecipe(load_faces(faces, self._track))
+
+    def landmarks(self, faces: Path) -> Recipe:
+        return LandmarkRecipe(self._labelled(faces))
+
+    def encoder(self, samples: int) -> Recipe:
+        return EncoderRecipe(self._networks.generator, self._samples(samples))
+
+    def tuning(self, faces: Path, samples: int) -> Recipe:
+        networks = self._networks
+        start = load_weights(Encoder, networks.path("encoder"))
+        real = load_faces(faces, self._track)
+        return TuningRecipe(
+            start, networks.generator, networks.refiner, real, self._samples(samples)
+        )
+
+    def pack(self, faces: Path, megabytes: float) -> int:
+        save_weights(load_generator(self._generator), self.folder / "generator.safetensors")
+        return pack_faces(self._labelled(faces), self.folder / "faces.zip", megabytes, self._track)
+
+    def weights_path(self, recipe: Recipe) -> Path:
+        return self.folder / f"{recipe.trains}.safetensors"
+
+    def run(self, recipe: Recipe, plan: Plan) -> Iterator[Report]:
+        """Train, and write the weights beside each checkpoint."""
+        for report in train(recipe, plan, self.folder / f"{recipe.name}.pt", self._networks.device):
+            if report.validation:
+                notes = {"recipe": recipe.name, "steps": str(report.step), "batch": str(plan.batch)}
+                save_weights(recipe.network, self.weights_path(recipe), notes=notes)
+            yield report
+
+    def _labelled(self, source: Path) -> FaceSet:
+        faces = load_faces(source, self._track)
+        if faces.points is None:
+            faces = faces.labelled(YuNet(self._networks.detector_file), self._track)
+        return faces
+
+    def _samples(self, count: int) -> Samples:
+        store = self.folder / "samples.safetensors"
+        return draw_samples(self._networks.generator, count, store, self._track)
