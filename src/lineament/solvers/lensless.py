@@ -23,6 +23,9 @@ _FIRST_SIDE = 512
 _MOST_PIXELS = 1_500_000
 """A capture is solved at about `_FIRST_SIDE`, and finer, up to this, while that shows more."""
 _SMALLEST_SIDE = 8
+_FINEST = 0.4
+"""Cycles per pixel beyond which lie the finest frequencies."""
+_FAINTEST_NOISE = 0.05
 _WHITE_QUANTILE, _WHITE = 0.997, 0.9
 _SCENE_NOISE_FLOOR = 2 / 255
 
@@ -129,7 +132,7 @@ def _choose_binning(capture: Tensor, valid: Tensor, camera: LenslessCamera) -> _
         binning = 1  # The closed form is cheap, and exact only when nothing is binned.
     while True:
         binned = _bin(capture, valid, camera, binning)
-        finest = frequencies(binned.seen.grid) > 0.4
+        finest = frequencies(binned.seen.grid) > _FINEST
         signal = binned.seen.gain / binned.spectra.ridge(binned.seen.grid)[0]
         binning //= 2
         if (
@@ -152,9 +155,13 @@ def _bin(capture: Tensor, valid: Tensor, camera: LenslessCamera, binning: int) -
         capture = torch.where(share > 0, capture / share.clamp_min(1e-6), nearby)
         known = (share > 0).float() if share.min() == 0 else None
     seen = periodogram(optics, capture)
-    return _Binned(
-        binning, optics, capture, known, seen, fit_spectra(seen.power, seen.gain, seen.grid)
-    )
+    spectra = fit_spectra(seen.power, seen.gain, seen.grid)
+    if not optics.circular:
+        # Cropping blurs the mask's nulls, in which faint noise would show; and with no noise
+        # at all the iterations would never end.
+        finest = seen.power[:, frequencies(seen.grid) > _FINEST].median(1).values
+        spectra = spectra.with_noise_above(_FAINTEST_NOISE * finest)
+    return _Binned(binning, optics, capture, known, seen, spectra)
 
 
 def _bin_psf(psf: Tensor, binning: int) -> Tensor:

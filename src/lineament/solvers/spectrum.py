@@ -77,6 +77,11 @@ class Spectra:
     def noisier(self, factor: float) -> "Spectra":
         return Spectra(self.parameters + torch.tensor([0, 0, 0, 0, math.log(factor), 0]))
 
+    def with_noise_above(self, floor: Tensor) -> "Spectra":
+        parameters = self.parameters.clone()
+        parameters[:, 4] = parameters[:, 4].maximum(floor.log())
+        return Spectra(parameters)
+
     def _power(self, part: slice, grid: Size) -> Tensor:
         return torch.tensordot(self.parameters[:, part], _terms(grid)[part], 1).exp()
 

@@ -28,7 +28,7 @@ class LandmarkRecipe:
     def sample(self, rng: Rng, held_out: bool = False) -> tuple[Tensor, ...]:
         scene, points = clutter(self.faces, rng), np.zeros((7, 2))
         side, state = log_uniform(rng, *SIDES), _ABSENT
-        if rng.random() < 0.78:
+        if rng.random() < 0.62:
             turn = rng.normal(0, 0.15) if rng.random() < 0.65 else rng.uniform(-0.95, 0.95)
             spread, state, odd = 6 if rng.random() < 0.6 else 15, _PRESENT, rng.random()
             if odd < 0.07:  # Upside down is no face, so that a search can tell which way is up.
@@ -69,7 +69,10 @@ class LandmarkRecipe:
     def loss(self, *batch: Tensor) -> Tensor:
         logits, near, counted, error = self._errors(*batch)
         wrong = F.binary_cross_entropy_with_logits(logits, near.float(), reduction="none")
-        return ((wrong * counted).sum() * 0.4 + (error * near).sum() * 3) / near.sum().clamp_min(8)
+        # A search meets thousands of empty cells for each face, so each scene's worst counts extra.
+        worst = (wrong * (counted & ~near)).amax((1, 2)).mean()
+        total = (wrong * counted).sum() * 0.4 + (error * near).sum() * 3
+        return total / near.sum().clamp_min(8) + 2 * worst
 
     def validate(self) -> dict[str, float]:
         batch = held_out_batch(self, 400)

@@ -22,16 +22,22 @@ _SHAPE = (WINDOW, WINDOW)
 def clutter(faces: FaceSet, rng: Rng) -> Tensor:
     """A picture with no face that the network should answer to."""
     kind = rng.random()
-    if kind < 0.12:
+    if kind < 0.07:
         return torch.full((3, *_SHAPE), rng.choice([0, 0, 1, rng.random()]))
-    if kind < 0.27:
-        field = smooth_field(rng, WINDOW, int(log_uniform(rng, 2, WINDOW)), rng.choice([1, 3]))
-        return to_rgb(field * rng.uniform(0.02, 0.3) + rng.uniform(0.1, 0.8))
-    if kind < 0.5:
+    if kind < 0.37:
+        return _blotches(rng)
+    if kind < 0.55:
         return _shapes(rng)
     face = faces.draw(rng)[0]
     side = int(rng.integers(40, 72))
-    if kind < 0.62:  # Part of a face that is far too large.
+    if kind < 0.62:  # A head with its features shuffled.
+        cells = face[:, 96:208, 72:184].unfold(1, 28, 28).unfold(2, 28, 28).flatten(1, 2)
+        mixed = (
+            cells[:, rng.permutation(16)].unflatten(1, (4, 4)).transpose(2, 3).reshape(3, 112, 112)
+        )
+        face[:, 96:208, 72:184] = blur(mixed, 3).rot90(int(rng.choice([1, 3])), (1, 2))
+        return crop(face, Frame(127.5 + 127.5j, rng.uniform(150, 330)), WINDOW)
+    if kind < 0.72:  # Part of a face that is far too large.
         frame = Frame(complex(*rng.uniform(70, 186, 2)), side).moved(turn=rng.normal(0, 0.5))
         return crop(face, frame, WINDOW)
     # Hair, collars and whatever was behind the person, tiled by mirroring.
@@ -45,6 +51,22 @@ def clutter(faces: FaceSet, rng: Rng) -> Tensor:
     return warp(strip, frame.matrix(WINDOW), _SHAPE, cv2.BORDER_REFLECT)
 
 
+def _blotches(rng: Rng) -> Tensor:
+    """Noise of several sizes, often streaked or half black: what a solver leaves of darkness."""
+    cells, fall = log_uniform(rng, 3, 24), rng.uniform(0.2, 0.8)
+    field = sum(
+        fall**octave * smooth_field(rng, WINDOW, min(round(cells * 2**octave), WINDOW))
+        for octave in range(3)
+    ) + rng.choice([0, 0.3, 1]) * smooth_field(rng, WINDOW, round(cells), 3)
+    stretch = (
+        Frame(47.5 + 47.5j, WINDOW).moved(turn=rng.normal(0, 0.4) * rng.integers(2)).matrix(WINDOW)
+    )
+    stretch[:, rng.choice([0, 0, 1])] *= rng.choice([1, rng.uniform(0.25, 1)])
+    field = warp(field, stretch, _SHAPE, cv2.BORDER_REFLECT)
+    level = log_uniform(rng, 0.005, 0.3)
+    return develop(level * (field + rng.uniform(-0.7, 2.5)), level * rng.random())
+
+
 def _shapes(rng: Rng) -> Tensor:
     """Overlapping blobs, boxes and lines, some of them the colour of skin."""
     canvas = np.full((*_SHAPE, 3), rng.integers(256), np.uint8)
@@ -54,7 +76,11 @@ def _shapes(rng: Rng) -> Tensor:
         start, end = rng.integers(-10, WINDOW + 10, (2, 2)).tolist()
         radii = [int(log_uniform(rng, 2, 32)) for _ in range(2)]
         kind = rng.random()
-        if kind < 0.6:
+        if kind < 0.1:  # Fingers, folds, slats.
+            for copy in range(int(rng.integers(2, 6))):
+                ends = np.add([start, end], (0, copy * (radii[0] + 2))).tolist()
+                cv2.line(canvas, ends[0], ends[1], colour, radii[0], cv2.LINE_AA)
+        elif kind < 0.6:
             cv2.ellipse(canvas, start, radii, rng.uniform(0, 180), 0, 360, colour, -1, cv2.LINE_AA)
         elif kind < 0.8:
             cv2.rectangle(canvas, start, np.add(start, radii).tolist(), colour, -1)
@@ -100,15 +126,15 @@ def cut_off(scene: Tensor, frame: Frame, rng: Rng) -> Tensor:
 
 def spoil(scene: Tensor, side: float, rng: Rng) -> Tensor:
     """A quick stand-in for both cameras, for a scene whose faces are `side` pixels across."""
-    scene = recolour(scene, rng) * (log_uniform(rng, 0.25, 1) if rng.random() < 0.3 else 1)
+    scene = recolour(scene, rng) * (log_uniform(rng, 0.35, 1) if rng.random() < 0.25 else 1)
     kind = rng.random()
     if kind < 0.25:
         light = scene.square() * (shading(rng, WINDOW) if rng.random() < 0.5 else 1)
-        level = log_uniform(rng, 0.01, 0.25) * (float(light.mean()) + 0.03)
+        level = log_uniform(rng, 0.02, 0.22) * (float(light.mean()) + 0.005)
         noise = sum(smooth_field(rng, WINDOW, int(log_uniform(rng, 8, WINDOW)), c) for c in (1, 3))
         scene = develop(blur(light, rng.uniform(0.3, 1.3)) + level * noise, level * rng.random())
     elif kind < 0.8:
-        small = min(round(WINDOW * log_uniform(rng, 13, 70) / side), WINDOW)
+        small = min(round(WINDOW * log_uniform(rng, 14, 80) / side), WINDOW)
         scene = resize(scene, (small, small))
         if rng.random() < 0.6:
             noise = from_array(rng.standard_normal((small, small, 3), np.float32))

@@ -1,0 +1,105 @@
+import os
+from pathlib import Path
+
+import pytest
+from helpers import framed_face
+from matplotlib import cbook
+from skimage import data
+
+import lineament
+from lineament.app.cli import run
+from lineament.networks.recogniser import Recogniser
+
+
+def _unavailable(reason):
+    if os.environ.get("CI"):
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+@pytest.fixture(scope="session")
+def unavailable():
+    """Skips a test for want of data or a download; in CI that is a failure."""
+    return _unavailable
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = os.environ.get("LINEAMENT_TEST_DATA")
+    if not folder or not Path(folder, "data").is_dir():
+        _unavailable("needs the test data: set LINEAMENT_TEST_DATA")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def real(shared):
+    return shared / "data" / "real"
+
+
+@pytest.fixture
+def with_yunet(shared, monkeypatch):
+    monkeypatch.setenv("LINEAMENT_MODELS", str(shared / "models"))
+
+
+@pytest.fixture
+def offline(tmp_path, monkeypatch):
+    """No models folder, an empty cache, and downloads that fail."""
+
+    def refuse(*_, **__):
+        raise OSError("no network")
+
+    monkeypatch.delenv("LINEAMENT_MODELS", raising=False)
+    monkeypatch.setenv("LINEAMENT_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", refuse)
+    monkeypatch.setattr("lineament.networks.downloads.subprocess.run", refuse)
+
+
+@pytest.fixture(scope="session")
+def judge(shared):
+    return Recogniser(shared / "models" / "arcface-casia.onnx")
+
+
+@pytest.fixture(scope="session")
+def restorer():
+    """The defaults, with the generator loaded."""
+    restorer = lineament.Restorer()
+    try:
+        assert restorer.networks.generator
+    except lineament.ModelError as error:
+        _unavailable(str(error))
+    return restorer
+
+
+@pytest.fixture(scope="session")
+def plain():
+    """Needs no download."""
+    return lineament.Restorer(lineament.Settings(detail=0, finder="builtin"))
+
+
+@pytest.fixture(scope="session")
+def astronaut():
+    return data.astronaut()
+
+
+@pytest.fixture(scope="session")
+def hopper():
+    return Path(cbook.get_sample_data("grace_hopper.jpg", asfileobj=False))
+
+
+@pytest.fixture(scope="session")
+def face(astronaut):
+    """The astronaut in FFHQ framing: a 256-pixel Pillow image."""
+    return framed_face(astronaut)
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs the command; gives its status, and the lines of its output and of its errors."""
+
+    def call(*arguments):
+        capsys.readouterr()
+        status = run([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        return status, out.splitlines(), err.splitlines()
+
+    return call

@@ -1,0 +1,115 @@
+import numpy as np
+import pytest
+import safetensors.torch
+import torch
+from helpers import psnr, shrink, tensor
+from PIL import Image, ImageOps
+
+import lineament
+from lineament.pixels import resize
+from lineament.training.faces import FaceSet, load_faces, pack_faces
+from lineament.training.loop import Plan, train
+from lineament.training.refiner import supported_resolution
+from lineament.training.tuning import band_losses
+
+
+class LineFit:
+    name = trains = "line"
+    rate = 0.05
+
+    def __init__(self):
+        torch.manual_seed(0)
+        self.network = torch.nn.Sequential(torch.nn.Conv2d(16, 16, 3), torch.nn.Conv2d(16, 1, 1))
+
+    def sample(self, rng, held_out=False):
+        x = torch.from_numpy(rng.standard_normal((16, 3, 3), np.float32))
+        return x, x[0, 1, 1] - x[5, 0, 2]
+
+    def loss(self, x, y):
+        return (self.network(x).flatten().float() - y).square().mean()
+
+    def validate(self):
+        return {"checked": 1.0}
+
+
+@pytest.fixture
+def faces(face, tmp_path):
+    (tmp_path / "faces").mkdir()
+    for number, picture in enumerate([face, ImageOps.mirror(face), face.rotate(2)]):
+        picture.save(tmp_path / f"faces/{number}.png")
+    return tmp_path / "faces"
+
+
+def test_loop_learns_and_a_resumed_run_is_the_same_run(tmp_path):
+    cpu, whole = torch.device("cpu"), LineFit()
+    losses = [report.loss for report in train(whole, Plan(200, 16), tmp_path / "a.pt", cpu)]
+    assert np.mean(losses[-10:]) < 0.02 * losses[0]
+    for step in (1, 2, 3):
+        (report,) = train(LineFit(), Plan(200, 16, minutes=0), tmp_path / "b.pt", cpu)
+        assert report.step == step
+    resumed = LineFit()
+    assert [
+        report.loss for report in train(resumed, Plan(200, 16), tmp_path / "b.pt", cpu)
+    ] == losses[3:]
+
+
+def test_damaged_checkpoint_is_named_and_kept(tmp_path):
+    (tmp_path / "a.pt").write_text("damaged")
+    with pytest.raises(lineament.ModelError, match=r"a\.pt"):
+        next(train(LineFit(), Plan(1, 1), tmp_path / "a.pt", torch.device("cpu")))
+    assert (tmp_path / "a.pt").read_text() == "damaged"
+
+
+@pytest.mark.parametrize("side", [16, 32, 64])
+def test_supported_resolution_of_a_shrunken_face_is_its_size(face, side):
+    truth = tensor(face)
+    measured = resize(resize(truth, (side, side)), (256, 256))
+    assert float(supported_resolution(measured[None], truth[None])) == pytest.approx(side, rel=0.2)
+
+
+def test_band_losses_punish_both_blur_and_displacement(face):
+    truth = tensor(face.convert("L"))[None]
+    assert max(band_losses(truth, truth)) < 1e-5
+    blurred = resize(resize(truth[0], (32, 32)), (256, 256))[None]
+    assert band_losses(blurred, truth)[1] > 0.3
+    assert band_losses(truth.roll(3, 2), truth)[0] > 0.2
+
+
+def test_pack_round_trip(faces, tmp_path):
+    loaded = FaceSet(load_faces(faces).pictures, np.arange(30.0).reshape(3, 5, 2))
+    pack_faces(loaded, tmp_path / "faces.zip", 0.02)
+    assert (tmp_path / "faces.zip").stat().st_size < 21_000
+    unpacked = load_faces(tmp_path / "faces.zip")
+    assert np.array_equal(unpacked.points, loaded.points)
+    assert psnr(unpacked.pictures[1], loaded.pictures[1]) > 33
+
+
+def test_every_recipe_runs_from_a_pack_and_its_weights_restore(
+    cli, restorer, with_yunet, faces, face, tmp_path
+):
+    out, brief = tmp_path / "run", ("--steps", 1, "--batch", 2)
+    assert cli("train", "pack", faces, "-o", tmp_path)[0] == 0
+    drawn = ("--generator", tmp_path / "generator.safetensors", "--samples", 3)
+    for recipe in (
+        ("refiner", tmp_path / "faces.zip"),
+        ("landmarks", tmp_path / "faces.zip"),
+        ("encoder", *drawn),
+        ("tuning", faces, *drawn),
+    ):
+        status, lines, _ = cli("train", *recipe, *brief, "-o", out)
+        assert status == 0
+        assert "held-out" in lines[0]
+        assert "nan" not in lines[0]
+    assert (
+        safetensors.torch.load_file(out / "refiner.safetensors")["stem.weight"].dtype
+        == torch.float16
+    )
+
+    (out / "landmarks.safetensors").unlink()  # One step of training finds no face.
+    small = shrink(face, 44)
+    (found,) = (
+        lineament.Restorer(lineament.Settings(weights=out, detail=0))
+        .restore(small, aligned=True)
+        .faces
+    )
+    assert psnr(found.array, small.resize((256, 256), Image.BICUBIC)) > 38
