@@ -1,4 +1,4 @@
-"""Measures for the tests, written with Pillow and NumPy so that they share no code with the product."""
+"""Measures for the tests, in Pillow and NumPy, so that they share no code with the product."""
 
 import numpy as np
 import torch

@@ -23,7 +23,8 @@ def names(folder):
 
 
 def test_help_does_not_load_torch():
-    check = "import sys; from lineament.app.cli import run; run(['restore', '--help']); sys.exit('torch' in sys.modules)"
+    check = "import sys; from lineament.app.cli import run; run(['restore', '--help']);"
+    check += "sys.exit('torch' in sys.modules)"
     done = subprocess.run([sys.executable, "-c", check], capture_output=True, text=True)
     assert done.returncode == 0
     assert "--psf" in done.stdout

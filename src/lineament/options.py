@@ -8,7 +8,7 @@ from lineament.errors import SettingsError
 Boundary = Literal["cropped", "circular"]
 Transfer = Literal["linear", "display"]
 Solver = Literal["wiener", "correlation"]
-Method = Literal["anchored", "linear"]
+Method = Literal["anchored", "uhsr", "linear"]
 Finder = Literal["auto", "yunet", "builtin"]
 Level = Literal["measured", "inferred", "synthesised"]
 Box = tuple[float, float, float, float]

@@ -1,5 +1,6 @@
 """The one-call Python interface."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -23,24 +24,27 @@ def _networks(device: str) -> Networks:
 
 
 def restore(
-    picture: Source,
+    picture: Source | Sequence[Source],
     camera: LenslessCamera | None = None,
     *,
     aligned: bool = False,
     box: Box | None = None,
+    burst: bool = False,
     method: Method = "anchored",
     detail: float = 1.0,
     finder: Finder = "auto",
     scale: int | None = None,
     device: str = "auto",
 ) -> Result:
-    """Restore every face in one picture or lensless capture.
+    """Restore every face in one picture, lensless capture, burst or video.
 
     `Restorer.restore` and `Settings` explain the arguments; a `Restorer` also takes the rarer
     settings.
     """
     settings = Settings(method=method, detail=detail, finder=finder, scale=scale, device=device)
-    return Restorer(settings, _networks(device)).restore(picture, camera, aligned=aligned, box=box)
+    return Restorer(settings, _networks(device)).restore(
+        picture, camera, aligned=aligned, box=box, burst=burst
+    )
 
 
 def simulate(

@@ -1,16 +1,19 @@
 """`lineament evaluate`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Exit, Option
 
 from lineament.app import arguments as shared
 from lineament.app.console import complain, say, track
-from lineament.errors import InputError
+from lineament.errors import InputError, SettingsError
 
 if TYPE_CHECKING:
     from lineament.evaluation.summary import Row
+
+_CONDITIONS = "paper,bright,dim,clean-44,clean-32,clean-16,cctv-44,burst-44"
+_METHODS = "baseline,inferred,anchored"
 
 
 def evaluate(
@@ -20,11 +23,23 @@ def evaluate(
         Option("--out", "-o", metavar="DIR", file_okay=False, help="Folder for evaluation.json."),
     ] = None,
     conditions: Annotated[
-        str, Option(help="From paper, bright, dim, clean-N and cctv-N, with commas between.")
-    ] = "paper,bright,dim,clean-44,clean-32,clean-16,cctv-44",
+        str | None,
+        Option(
+            help="From paper, bright, dim, clean-N, cctv-N and burst-N, with commas between.",
+            show_default=_CONDITIONS,
+        ),
+    ] = None,
     methods: Annotated[
-        str, Option(help="From baseline, correlation, linear, inferred and anchored.")
-    ] = "baseline,inferred,anchored",
+        str | None,
+        Option(
+            help="From baseline, correlation, linear, uhsr, inferred and anchored.",
+            show_default=_METHODS,
+        ),
+    ] = None,
+    study: Annotated[
+        Literal["distance"] | None,
+        Option(help="distance: recognition at 4 to 16 pixels between the eyes, with plots."),
+    ] = None,
     recogniser: Annotated[
         Path | None,
         Option(
@@ -67,6 +82,7 @@ def evaluate(
 ) -> None:
     """Degrade sharp faces, restore them, and score identity, PSNR, rank 1, sharpness and look."""
     from lineament import Restorer, Settings
+    from lineament.evaluation import distance
     from lineament.evaluation.baselines import PRIOR_FACES, FacePrior
     from lineament.evaluation.benchmark import Benchmark, Gallery, readable_faces
     from lineament.evaluation.conditions import condition, read_mask
@@ -75,9 +91,14 @@ def evaluate(
     from lineament.files.listing import list_inputs
     from lineament.networks.recogniser import Recogniser
 
+    if study and conditions:
+        raise SettingsError("--study chooses its own conditions")
+    if study:
+        conditions, methods = ",".join(distance.CONDITIONS), methods or ",".join(distance.METHODS)
+        gallery = gallery or [faces]
     mask = read_mask(psf)
-    cameras = {name: condition(name, mask) for name in conditions.replace(" ", "").split(",")}
-    chosen = list(dict.fromkeys(methods.replace(" ", "").split(",")))
+    cameras = {name: condition(name, mask) for name in _split(conditions or _CONDITIONS)}
+    chosen = _split(methods or _METHODS)
     items = list_inputs([faces]).inputs[:limit]
     if not items:
         raise InputError(f"no pictures in {faces}")
@@ -100,22 +121,29 @@ def evaluate(
         except InputError as error:
             failed = True
             complain(str(error))
-    _print_table(summarise(scores))
+    rows = summarise(scores)
+    _print_table(_columns(rows))
+    if study and rows:
+        _print_table(distance.recognition_table(rows))
+    if study and rows and out:
+        say(f"the plot is in {distance.plot_recognition(rows, out / 'distance.png')}")
+        first = next(item.path for item in items if item.relative.as_posix() == scores[0].file)
+        say(f"an example is in {distance.draw_example(benchmark, first, out / 'example.png')}")
     if out:
         say(f"every score is in {save_evaluation(benchmark, scores, out)}")
     if failed:
         raise Exit(1)
 
 
-def _print_table(rows: list["Row"]) -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
+def _split(names: str) -> list[str]:
+    return list(dict.fromkeys(names.replace(" ", "").split(",")))
 
+
+def _columns(rows: list["Row"]) -> dict[str, list[str]]:
     def number(value: float | None, digits: int) -> str:
         return "" if value is None else f"{value:.{digits}f}"
 
-    columns = {
+    return {
         "Condition": [row.condition for row in rows],
         "Method": [row.method for row in rows],
         "Found": [f"{row.found}/{row.faces}" for row in rows],
@@ -127,6 +155,13 @@ def _print_table(rows: list["Row"]) -> None:
         "Look": [number(row.look, 3) for row in rows],
         "Measured IPD": [number(row.measured_ipd, 1) for row in rows],
     }
+
+
+def _print_table(columns: dict[str, list[str]]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+
     columns = {title: cells for title, cells in columns.items() if any(cells)}
     table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False)
     for cells in zip(*columns.values(), strict=True):

@@ -19,15 +19,24 @@ if TYPE_CHECKING:
 def restore(
     inputs: Annotated[
         list[Path],
-        Argument(metavar="INPUT...", readable=False, help="Pictures, captures or folders."),
+        Argument(metavar="INPUT...", readable=False, help="Pictures, captures, videos or folders."),
     ],
     out: shared.Out,
-    method: Annotated[Method, Option(help="linear gives the measurement alone.")] = "anchored",
+    method: Annotated[
+        Method, Option(help="uhsr is sparse coding; linear is the measurement alone.")
+    ] = "anchored",
     detail: shared.Detail = 1.0,
     aligned: Annotated[
         bool, Option("--aligned", help="Each picture is one FFHQ-framed face.")
     ] = False,
     box: Annotated[str | None, Option(metavar="X,Y,W,H", help="The face is here.")] = None,
+    burst: Annotated[
+        bool,
+        Option("--burst", help="The inputs are frames of one scene; fuse them into the first."),
+    ] = False,
+    video: Annotated[
+        bool, Option("--video", help="For videos, also write the restored video.")
+    ] = False,
     finder: Annotated[
         Finder, Option(help="builtin needs no download; auto uses YuNet on large scenes.")
     ] = "auto",
@@ -72,7 +81,7 @@ def restore(
     place = None if box is None else _parse_box(box)
 
     from lineament import Restorer, Settings, lensless_camera
-    from lineament.files.listing import CAPTURES, PICTURES, list_inputs
+    from lineament.files.listing import CAPTURES, PICTURES, VIDEOS, list_inputs
     from lineament.pipeline.batch import restore_files
 
     settings = Settings(
@@ -82,21 +91,28 @@ def restore(
         solver=solver,
         iterations=iterations,
         scale=scale,
+        video=video,
         weights=weights,
         generator=generator,
         device=device,
         seed=seed,
     )
     camera = lensless_camera(psf, boundary=boundary, transfer=transfer, gain=gain) if psf else None
-    listing = list_inputs(inputs, CAPTURES if psf else PICTURES, leave_out=[psf] if psf else [])
+    listing = list_inputs(
+        inputs,
+        CAPTURES if psf else PICTURES if burst else PICTURES | VIDEOS,
+        leave_out=[psf] if psf else [],
+    )
     if not listing.inputs:
         raise InputError(
             f"no pictures in {', '.join(map(str, inputs))} ({len(listing.skipped)} files skipped)"
         )
     outcomes = restore_files(
-        Restorer(settings), listing.inputs, out, camera, aligned=aligned, box=place
+        Restorer(settings), listing.inputs, out, camera, aligned=aligned, box=place, burst=burst
     )
-    if _report(track(outcomes, "Restoring", len(listing.inputs)), len(listing.skipped), out):
+    if _report(
+        track(outcomes, "Restoring", 1 if burst else len(listing.inputs)), len(listing.skipped), out
+    ):
         raise Exit(1)
 
 
@@ -112,7 +128,10 @@ def _report(outcomes: Iterable["Outcome"], skipped: int, out: Path) -> int:
     """A line for each input and one for the run; gives the number that failed."""
     done = failed = faces = 0
     for outcome in outcomes:
-        if outcome.record is None or outcome.failed:
+        for fault in outcome.record.input.faults if outcome.record else ():
+            failed += 1
+            complain(fault)
+        if outcome.record is None or outcome.record.status == "psf_mismatch":
             failed += 1
             complain(f"{outcome.path}: {outcome.message}")
         else:

@@ -21,7 +21,8 @@ def simulate(
     condition: Annotated[
         str | None,
         Option(
-            metavar="NAME", help="A benchmark condition: paper, bright, dim, clean-N or cctv-N."
+            metavar="NAME",
+            help="A benchmark condition: paper, bright, dim, clean-N, cctv-N or burst-N.",
         ),
     ] = None,
     noise: Annotated[float, Option(help="Read noise, in 255ths of white.")] = 0.0,
@@ -46,7 +47,7 @@ def simulate(
 ) -> None:
     """Record pictures through a lensless camera (--psf), a distant one (--size) or a --condition.
 
-    Lensless captures are float32 .npy files; distant pictures are .png files.
+    Lensless captures are float32 .npy files; distant pictures are .png files; a burst is a folder.
     """
     lensless = (boundary, transfer, bits) != ("cropped", "linear", None)
     distant = (size, blur, jpeg) != (None, 0, None)

@@ -109,6 +109,26 @@ def tuning(
 
 
 @app.command()
+def dictionary(
+    faces: Faces,
+    out: shared.Out,
+    atoms: Annotated[int, Option(min=1, max=4096)] = 512,
+    patch: Annotated[int, Option(min=1, max=8, help="A patch's side, in coarse coefficients.")] = 2,
+    weight: Annotated[float, Option(min=1e-4, max=0.9, help="The lasso's lambda.")] = 0.02,
+    patches: Annotated[int, Option(min=1)] = 100_000,
+    epochs: Annotated[int, Option(min=1)] = 2,
+    seed: shared.Seed = 0,
+) -> None:
+    """UHSR's coupled dictionary. It takes about a minute, and keeps no checkpoint."""
+    from lineament.sparse.dictionary import CoupledDictionary
+    from lineament.training.workshop import Workshop
+
+    empty = CoupledDictionary(atoms, patch, weight)
+    path = Workshop(out, "cpu", seed, track).dictionary(faces, empty, patches, epochs, seed)
+    say(f"finished: {path}")
+
+
+@app.command()
 def pack(
     faces: Faces,
     out: shared.Out,

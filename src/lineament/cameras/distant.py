@@ -4,6 +4,7 @@ import io
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import cv2
 import numpy as np
 import torch
 from PIL import Image
@@ -11,7 +12,7 @@ from torch import Tensor
 
 from lineament.cameras.sensor import Sensor
 from lineament.errors import SettingsError
-from lineament.pixels import Size, from_array, resize, size_of, to_bytes
+from lineament.pixels import Size, from_array, resize, size_of, to_bytes, warp
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,35 @@ class DistantCamera:
         light = Decimate(size_of(scene), self.size, self.blur).forward(scene)
         picture = self.sensor.read(light, rng)
         return picture if self.jpeg is None else compress(picture, self.jpeg)
+
+
+@dataclass(frozen=True)
+class BurstCamera:
+    """Frames of a scene that moves a little; the first shows it as it is.
+
+    Attributes:
+        camera: What takes each frame.
+        frames: How many.
+        shift: The largest movement each way, as a share of the scene's width.
+        turn: The largest rotation, in degrees.
+    """
+
+    camera: DistantCamera
+    frames: int = 16
+    shift: float = 6 / 256
+    turn: float = 2.0
+
+    def capture(self, scene: Tensor, rng: np.random.Generator) -> Tensor:
+        """(frames, C, h, w)"""
+        height, width = size_of(scene)
+        frames = [self.camera.capture(scene, rng)]
+        for _ in range(self.frames - 1):
+            centre, turn = ((width - 1) / 2, (height - 1) / 2), rng.uniform(-self.turn, self.turn)
+            motion = cv2.getRotationMatrix2D(centre, turn, 1).astype(float)
+            motion[:, 2] += rng.uniform(-self.shift, self.shift, 2) * width
+            moved = warp(scene, motion, (height, width), cv2.BORDER_REFLECT)
+            frames.append(self.camera.capture(moved, rng))
+        return torch.stack(frames)
 
 
 def compress(picture: Tensor, quality: int) -> Tensor:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+from pydantic import JsonValue
 from torch import Tensor
 
 from lineament.cameras.convolution import Convolve
@@ -53,9 +54,13 @@ class LenslessCamera:
         return Convolve(self.psf / self.psf.sum((-2, -1), True), self.boundary == "circular")
 
     @cached_property
-    def psf_hash(self) -> str:
-        """The SHA-256 of the PSF's float32 values."""
+    def _psf_hash(self) -> str:
         return hashlib.sha256(self.psf.numpy().tobytes()).hexdigest()
+
+    def description(self) -> dict[str, JsonValue]:
+        """All that shapes a result, for its record."""
+        choices = {name: getattr(self, name) for name in ("boundary", "transfer", "gain")}
+        return {"psf_sha256": self._psf_hash, **choices}
 
     def light(self, scene: Tensor) -> Tensor:
         """The values that the mask mixes, from an sRGB scene."""

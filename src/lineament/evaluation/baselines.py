@@ -7,7 +7,10 @@ import torch
 from torch import Tensor
 
 from lineament.cameras.lensless import LenslessCamera
-from lineament.pixels import size_of, to_display, to_linear
+from lineament.faces.alignment import Frame, crop
+from lineament.faces.registration import Reference
+from lineament.networks.refiner import SIZE
+from lineament.pixels import resize, size_of, to_display, to_linear
 from lineament.solvers.periodogram import squared
 from lineament.solvers.spectrum import from_axes, to_axes
 
@@ -43,3 +46,12 @@ def informed_wiener(capture: Tensor, camera: LenslessCamera, prior: FacePrior | 
         response = transfer.conj() * prior.variance / (squared(transfer) * prior.variance + noise)
         light = prior.mean + from_axes(torch.fft.irfft2(surprise * response, size))
     return to_display(light) if camera.transfer == "linear" else light
+
+
+def registered_mean(frames: Tensor) -> Tensor:
+    """The mean of a burst's enlarged frames, each moved onto the first."""
+    enlarged = [resize(frame, (SIZE, SIZE)) for frame in frames]
+    whole = Frame.whole((SIZE, SIZE))
+    reference = Reference(enlarged[0], whole)
+    moved = [crop(frame, reference.match(frame, whole).frame, SIZE) for frame in enlarged]
+    return torch.stack(moved).mean(0)

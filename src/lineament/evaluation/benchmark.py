@@ -3,13 +3,15 @@
 import contextlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from torch import Tensor
 
+from lineament.cameras.distant import BurstCamera
 from lineament.cameras.lensless import LenslessCamera
 from lineament.errors import InputError, SettingsError
-from lineament.evaluation.baselines import FacePrior, informed_wiener
+from lineament.evaluation.baselines import FacePrior, informed_wiener, registered_mean
 from lineament.evaluation.conditions import Camera
 from lineament.evaluation.measures import Look, psnr, sharpness
 from lineament.files.listing import Input
@@ -21,7 +23,13 @@ from lineament.pipeline.restorer import Restorer
 from lineament.pixels import from_array, resize, size_of, to_bytes
 from lineament.solvers.correlation import correlation
 
-METHODS = ("baseline", "correlation", "linear", "inferred", "anchored")
+_VARIANTS: dict[str, dict[str, Any]] = {
+    "linear": {"method": "linear"},
+    "uhsr": {"method": "uhsr"},
+    "inferred": {"method": "anchored", "detail": 0},
+    "anchored": {"method": "anchored"},
+}
+METHODS = ("baseline", "correlation", *_VARIANTS)
 """`inferred` is `anchored` at a detail of 0; `correlation` is for lensless conditions."""
 
 
@@ -111,7 +119,7 @@ class Benchmark:
             for method in self.methods:
                 if method == "correlation" and not isinstance(camera, LenslessCamera):
                     continue
-                picture, measured_ipd = self._restore(capture, camera, method)
+                picture, measured_ipd = self.restore(capture, camera, method)
                 small = truth * 0 + 0.5 if picture is None else at_size(picture, SIZE)
                 full = at_size(small if picture is None else picture, FULL) if is_full else None
                 seen = self.judge.template(small)
@@ -131,19 +139,22 @@ class Benchmark:
                     measured_ipd=measured_ipd,
                 )
 
-    def _restore(
+    def restore(
         self, capture: Tensor, camera: Camera, method: str
     ) -> tuple[Tensor | None, float | None]:
+        """A method's picture, if it gave one, and its measured IPD, if it reports one."""
         lensless = camera if isinstance(camera, LenslessCamera) else None
+        burst = isinstance(camera, BurstCamera)
+        if method == "baseline" and lensless:
+            return informed_wiener(capture, lensless, self.prior), None
         if method == "baseline":
-            return (informed_wiener(capture, lensless, self.prior) if lensless else capture), None
+            return registered_mean(capture) if burst else capture, None
         if method == "correlation" and lensless:
             return correlation(lensless.optics, capture), None
-        settings = replace(
-            self.restorer.settings, method="linear" if method == "linear" else "anchored"
+        settings = replace(self.restorer.settings, **_VARIANTS[method])
+        result = Restorer(settings, self.restorer.networks).restore(
+            list(capture) if burst else capture, lensless, aligned=True, burst=burst
         )
-        settings = replace(settings, detail=0) if method == "inferred" else settings
-        result = Restorer(settings, self.restorer.networks).restore(capture, lensless, aligned=True)
         if not result.faces:
             return None, None
         return from_array(result.faces[0].array), result.faces[0].measured_ipd

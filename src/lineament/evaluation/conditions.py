@@ -6,7 +6,7 @@ from pathlib import Path
 
 from torch import Tensor
 
-from lineament.cameras.distant import DistantCamera
+from lineament.cameras.distant import BurstCamera, DistantCamera
 from lineament.cameras.lensless import LenslessCamera, lensless_camera
 from lineament.cameras.masks import random_mask
 from lineament.cameras.sensor import Sensor
@@ -14,7 +14,7 @@ from lineament.errors import SettingsError
 from lineament.networks.refiner import SIZE
 from lineament.pixels import size_of
 
-Camera = LenslessCamera | DistantCamera
+Camera = LenslessCamera | DistantCamera | BurstCamera
 _ELECTRONS = {"bright": 4_000_000, "dim": 400_000}
 
 
@@ -31,11 +31,12 @@ def condition(name: str, mask: Tensor) -> Camera:
         if name == "paper":
             return replace(camera, transfer="display")
         return replace(camera, sensor=Sensor(_ELECTRONS[name]))
-    match = re.fullmatch(r"(clean|cctv)-(\d+)", name)
+    match = re.fullmatch(r"(clean|cctv|burst)-(\d+)", name)
     if not match or not 8 <= int(match[2]) <= SIZE:
-        known = "paper, bright, dim, clean-N or cctv-N, with N from 8 to 256"
+        known = "paper, bright, dim, clean-N, cctv-N or burst-N, with N from 8 to 256"
         raise SettingsError(f"there is no condition {name!r}; use {known}")
     size = int(match[2]), int(match[2])
     if match[1] == "clean":
         return DistantCamera(size)
-    return DistantCamera(size, blur=0.5, sensor=Sensor(read_noise=4 / 255, bits=8), jpeg=70)
+    cctv = DistantCamera(size, blur=0.5, sensor=Sensor(read_noise=4 / 255, bits=8), jpeg=70)
+    return cctv if match[1] == "cctv" else BurstCamera(cctv)

@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
+from torch import Tensor
 
+from lineament.cameras.distant import BurstCamera
 from lineament.cameras.lensless import LenslessCamera
 from lineament.errors import InputError
 from lineament.evaluation.benchmark import at_size
@@ -39,7 +41,7 @@ class Simulation:
     def targets(self, items: list[Input], folder: Path) -> list[tuple[Input, Path]]:
         """Each input's file: its stem, or, where stems clash, its extension and folder too."""
         stems = Counter(item.path.stem.casefold() for item in items)
-        suffix = ".npy" if self.lensless else ".png"
+        suffix = ".npy" if self.lensless else "" if isinstance(self.camera, BurstCamera) else ".png"
         names = [i.path.stem if stems[i.path.stem.casefold()] == 1 else i.relative for i in items]
         return [(item, folder / f"{name}{suffix}") for item, name in zip(items, names, strict=True)]
 
@@ -50,18 +52,24 @@ class Simulation:
         if isinstance(self.camera, LenslessCamera):
             stream = io.BytesIO()
             np.save(stream, to_array(self.camera.capture(fit(scene, self.camera.size), rng)))
-            content = stream.getvalue()
+            _write_new(target, stream.getvalue())
+        elif isinstance(self.camera, BurstCamera):
+            for number, frame in enumerate(self.camera.capture(scene, rng)):
+                _write_new(target / f"{target.name}-{number:02}.png", _png(frame))
         else:
             shrink = self.camera.size[0] / max(size_of(scene))
             height, width = (max(round(length * shrink), 1) for length in size_of(scene))
             picture = replace(self.camera, size=(height, width)).capture(scene, rng)
-            content = encode_png(to_bytes(to_rgb(picture)), {})
-        _write_new(target, content)
+            _write_new(target, _png(picture))
 
     def save_mask(self, folder: Path) -> Path:
         assert isinstance(self.camera, LenslessCamera)
-        _write_new(folder / "mask.png", encode_png(to_bytes(to_rgb(self.camera.psf)), {}))
+        _write_new(folder / "mask.png", _png(self.camera.psf))
         return folder / "mask.png"
+
+
+def _png(picture: Tensor) -> bytes:
+    return encode_png(to_bytes(to_rgb(picture)), {})
 
 
 def _write_new(path: Path, content: bytes) -> None:

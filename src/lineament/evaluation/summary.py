@@ -9,7 +9,7 @@ from pathlib import Path
 
 from lineament.evaluation.benchmark import Benchmark, Score
 from lineament.files.atomic import write_atomically
-from lineament.pipeline.restorer import SOFTWARE
+from lineament.pipeline.assembly import SOFTWARE
 
 EVALUATION_VERSION = 1
 

@@ -105,12 +105,22 @@ def inverse(matrix: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.linalg.inv(np.vstack([matrix, (0, 0, 1)]))[:2].astype(np.float64)
 
 
+def between(source: Frame, target: Frame) -> NDArray[np.float64]:
+    """(2, 3): from the pixels of a picture with a square at `source` to one with it at `target`."""
+    return target.matrix(1) @ np.vstack([inverse(source.matrix(1)), (0, 0, 1)])
+
+
+def cut_out(picture: Tensor, frame: Frame, margin: float) -> tuple[Tensor, Frame]:
+    """The part of a picture around a frame, and the frame within that part."""
+    rows, columns = frame.window(size_of(picture), margin)
+    return picture[:, rows, columns], frame.rescaled(1, complex(columns.start, rows.start))
+
+
 def crop(picture: Tensor, frame: Frame, size: int) -> Tensor:
     """The frame's square, upright, at `size` pixels; it costs what the square covers."""
     shrink = frame.side / size
-    rows, columns = frame.window(size_of(picture), margin=4 * max(shrink, 1))
-    picture = picture[:, rows, columns]
-    matrix = frame.rescaled(1, complex(columns.start, rows.start)).matrix(size)
+    picture, frame = cut_out(picture, frame, margin=4 * max(shrink, 1))
+    matrix = frame.matrix(size)
     if shrink > 1.2:  # Warping alone would alias.
         height, width = size_of(picture)
         small = max(round(height / shrink), 1), max(round(width / shrink), 1)

@@ -50,6 +50,14 @@ class FaceFinder:
                 faces = distinct(faces + self._detect(picture))
         return sorted(faces, key=lambda face: -face.frame.side), finder
 
+    def survey(self, picture: Tensor) -> list[Detection]:
+        """The built-in search alone, whatever the picture."""
+        return self._search(brighten(picture)[0], max(size_of(picture)) / 40)
+
+    def follow(self, picture: Tensor, frame: Frame) -> Detection:
+        """The face near where one was a moment ago; its score says whether it is still there."""
+        return place(self._networks.landmarks, brighten(picture)[0], frame)
+
     def whole(self, picture: Tensor) -> list[Detection]:
         """The face of a picture that is already FFHQ-framed, unless there plainly is none."""
         frame = Frame.whole(size_of(picture))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 from torch import Tensor
 
@@ -16,18 +17,29 @@ RELIABLE_IPD = 6.0
 
 @dataclass(frozen=True, eq=False)
 class MeasuredFace:
-    measurement: Measurement
+    """A linear solution, and where in it the face is."""
+
+    picture: Tensor
     frame: Frame
+    lensless: bool = False
+    exact_to: float = 0.0
+    """As in `Measurement`."""
+    oversampling: int = 1
+    """The picture's pixels across one of the camera's; fused frames have a finer grid."""
+
+    @classmethod
+    def of(cls, measurement: Measurement, frame: Frame) -> Self:
+        return cls(measurement.picture, frame, measurement.lensless, measurement.exact_to)
 
     @cached_property
     def small(self) -> Tensor:
         """Aligned, at the refiner's size."""
-        return crop(self.measurement.picture, self.frame, SIZE)
+        return crop(self.picture, self.frame, SIZE)
 
     @cached_property
     def full(self) -> Tensor:
         """Aligned, at 1024 pixels."""
-        return crop(self.measurement.picture, self.frame, FULL)
+        return crop(self.picture, self.frame, FULL)
 
 
 @dataclass(frozen=True, eq=False)

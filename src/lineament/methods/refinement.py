@@ -24,11 +24,11 @@ class Refinement:
 
 def refine(face: MeasuredFace, refiner: Refiner) -> Refinement:
     measured, gain = brighten(face.small)
-    facts = describe(face.measurement.lensless, face.frame.side)
+    facts = describe(face.lensless, face.frame.side / face.oversampling)
     device = refiner.position.device
     refined, resolutions = refiner(to_rgb(measured)[None].to(device), facts[None].to(device))
     pixels, resolution = refined[0].cpu() / gain, float(resolutions[0])
-    resolution = max(resolution, 2 * face.measurement.exact_to * face.frame.side)
+    resolution = max(resolution, 2 * face.exact_to * face.frame.side)
     if face.frame.side > SIZE and resolution > SHARP[0]:
         resolution += ramp(resolution, *SHARP) * max(_finest_detail(face.full) - resolution, 0)
     return Refinement(

@@ -1,6 +1,7 @@
 """Weights files, and the set of networks that one restorer keeps loaded."""
 
 import contextlib
+import json
 import time
 from collections.abc import Iterator
 from functools import cached_property
@@ -21,6 +22,7 @@ from lineament.networks.generator import Generator
 from lineament.networks.landmarks import LandmarkNetwork
 from lineament.networks.mobilestylegan import read_wheel
 from lineament.networks.refiner import Refiner
+from lineament.sparse.dictionary import CoupledDictionary
 
 SHIPPED = Path(__file__).with_name("weights")
 WEIGHTS_VERSION = 1
@@ -34,6 +36,8 @@ def save_weights(
     dtype = torch.float16 if half else torch.float32
     tensors = {k: v.to("cpu", dtype).contiguous() for k, v in network.state_dict().items()}
     metadata = {"version": str(WEIGHTS_VERSION), "network": type(network).__name__, **(notes or {})}
+    if hasattr(network, "arguments"):  # Its shape is the user's choice.
+        metadata["arguments"] = json.dumps(network.arguments)
     write_atomically(path, safetensors.torch.save(tensors, metadata))
 
 
@@ -48,11 +52,18 @@ def load_weights(kind: type[Network], path: Path) -> Network:
         if int(metadata["version"]) > WEIGHTS_VERSION:
             raise ModelError(f"{path} was written by a newer Lineament; upgrade to use it")
         with torch.random.fork_rng(devices=[]):  # The caller's random numbers stay as they were.
-            network = kind()
+            network = kind(**json.loads(metadata.get("arguments", "{}")))
         network.load_state_dict(safetensors.torch.load_file(path))
     except FileNotFoundError as error:
         raise ModelError(f"{path}: no such file") from error
-    except (safetensors.SafetensorError, OSError, RuntimeError, KeyError, ValueError) as error:
+    except (
+        safetensors.SafetensorError,
+        OSError,
+        RuntimeError,
+        KeyError,
+        TypeError,
+        ValueError,
+    ) as error:
         raise ModelError(f"{wrong}, or is damaged") from error
     return network.eval().requires_grad_(False)
 
@@ -112,6 +123,10 @@ class Networks:
     def generator(self) -> Generator:
         with self._one_try("generator"):
             return self._ready(load_generator(self._generator))
+
+    @cached_property
+    def dictionary(self) -> CoupledDictionary:
+        return load_weights(CoupledDictionary, self.path("dictionary"))
 
     @cached_property
     def detector_file(self) -> Path:

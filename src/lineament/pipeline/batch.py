@@ -1,33 +1,36 @@
 """Many inputs to one folder: no result overwrites another's, and a stopped run goes on."""
 
+import itertools
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from pydantic import JsonValue
+
 from lineament.cameras.lensless import LenslessCamera
-from lineament.errors import InputError, LineamentError, ModelError
+from lineament.errors import InputError, ModelError
 from lineament.files.listing import Input
-from lineament.files.png import INPUT_KEY, read_mark
+from lineament.files.marks import marked_input
+from lineament.networks.store import Networks
 from lineament.options import Box
+from lineament.pipeline.assembly import SOFTWARE
+from lineament.pipeline.loading import hash_if_readable, input_hash, joint_hash
 from lineament.pipeline.record import Record, read_record
-from lineament.pipeline.restorer import SOFTWARE, Restorer, input_hash
+from lineament.pipeline.restorer import Restorer
 from lineament.pipeline.result import path_in_record
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """What became of one input: a record, or else an error."""
+    """What became of one input. With no record, the message is an error."""
 
     path: Path
     message: str
     record: Record | None = None
+    record_path: Path | None = None
     reused: bool = False
     """An earlier run had already made this result."""
-
-    @property
-    def failed(self) -> bool:
-        return self.record is None or self.record.status == "psf_mismatch"
 
 
 def restore_files(
@@ -38,59 +41,78 @@ def restore_files(
     *,
     aligned: bool = False,
     box: Box | None = None,
+    burst: bool = False,
 ) -> Iterator[Outcome]:
-    """Restore each input in turn. One that fails does not stop the others."""
-    settings = restorer.describe(camera, aligned, box)
-    stems = Counter(item.path.stem.casefold() for item in inputs)
-    taken: set[str] = set()
+    """Restore each input in turn, or all as one burst. One that fails does not stop the others."""
+    settings = restorer.describe(camera, aligned, box, burst)
+    items, frames = (inputs[:1], [item.path for item in inputs[1:]]) if burst else (inputs, [])
+    names = _Names(folder, items)
     missing: list[ModelError] = []
-    for item in inputs:
+    for item in items:
         try:
-            digest = input_hash(item.path)
-            names = _names(item, stems[item.path.stem.casefold()] > 1)
-            name = next(
-                n
-                for n in names
-                if n.casefold() not in taken and _is_free(folder / n, item.path, digest)
-            )
-            taken.add(name.casefold())
+            digest = joint_hash([input_hash(item.path), *map(hash_if_readable, frames)])
+            name = names.claim(item, digest)
             record_path = folder / f"{name}.json"
-            earlier = read_record(record_path) if record_path.exists() else None
-            if (
-                earlier
-                and (earlier.input.sha256, earlier.settings, earlier.software)
-                == (digest, settings, SOFTWARE)
-                and all(
-                    restorer.networks.hash(model) == used for model, used in earlier.models.items()
-                )
-                and all((record_path.parent / file).is_file() for file in earlier.files())
-            ):
-                yield Outcome(item.path, earlier.message, earlier, reused=True)
-                continue
-            result = restorer.restore(item.path, camera, aligned=aligned, box=box)
-            yield Outcome(item.path, result.record.message, read_record(result.save(folder, name)))
+            record = _finished(record_path, digest, settings, restorer.networks)
+            reused = record is not None
+            if record is None:
+                source = [item.path, *frames] if burst else item.path
+                result = restorer.restore(source, camera, aligned=aligned, box=box, burst=burst)
+                record = read_record(result.save(folder, name))
+            yield Outcome(item.path, record.message, record, record_path, reused)
         except ModelError as error:
             yield Outcome(
                 item.path, "needs the model named above" if error in missing else str(error)
             )
             missing.append(error)
-        except (LineamentError, OSError) as error:
-            text = (
-                f"{error.filename}: {error.strerror}" if isinstance(error, OSError) else str(error)
-            )
-            yield Outcome(item.path, text.removeprefix(f"{item.path}: "))
+        except InputError as error:
+            yield Outcome(item.path, str(error).removeprefix(f"{item.path}: "))
+        except OSError as error:
+            yield Outcome(item.path, f"{error.filename}: {error.strerror}")
 
 
-def _names(item: Input, clashes: bool) -> Iterator[str]:
-    """The stem; then with its extension and folder; then with more of the path; then numbered."""
-    if not clashes:
-        yield item.path.stem
-    yield item.relative.as_posix()
-    parts = item.path.absolute().parts[1:]
-    if len(parts) > len(item.relative.parts) and ".." not in parts[-len(item.relative.parts) - 1 :]:
-        yield "/".join(parts[-len(item.relative.parts) - 1 :])
-    for number in range(2, 10**6):
-        yield f"{item.relative.as_posix()}-{number}"
+def _finished(
+    path: Path, digest: str, settings: dict[str, JsonValue], networks: Networks
+) -> Record | None:
+    """The record at `path`, if it and its files are what this run would make."""
+    if not path.exists():
+        return None
+    record = read_record(path)
+    same = (record.input.sha256, record.settings, record.software) == (digest, settings, SOFTWARE)
+    same = same and all(networks.hash(model) == used for model, used in record.models.items())
+    return (
+        record if same and all((path.parent / file).is_file() for file in record.files()) else None
+    )
+
+
+class _Names:
+    """Gives each input a name that no other input, and no other file in the folder, has."""
+
+    def __init__(self, folder: Path, inputs: list[Input]) -> None:
+        self._folder = folder
+        self._stems = Counter(item.path.stem.casefold() for item in inputs)
+        self._taken: set[str] = set()
+
+    def claim(self, item: Input, digest: str) -> str:
+        name = next(
+            name
+            for name in self._candidates(item)
+            if name.casefold() not in self._taken
+            and _is_free(self._folder / name, item.path, digest)
+        )
+        self._taken.add(name.casefold())
+        return name
+
+    def _candidates(self, item: Input) -> Iterator[str]:
+        """The stem; then with its extension and folder; then one folder more; then numbered."""
+        if self._stems[item.path.stem.casefold()] == 1:
+            yield item.path.stem
+        yield item.relative.as_posix()
+        longer = item.path.absolute().parts[1:][-len(item.relative.parts) - 1 :]
+        if ".." not in longer:
+            yield "/".join(longer)
+        flat = "-".join(item.relative.parts)
+        yield from (f"{flat}-{number}" for number in itertools.count(2))
 
 
 def _is_free(base: Path, source: Path, digest: str) -> bool:
@@ -104,7 +126,4 @@ def _is_free(base: Path, source: Path, digest: str) -> bool:
         return held.sha256 == digest or held.path == path_in_record(source, record_path)
     # A run that was killed may have left pictures without their record.
     pictures = [base.with_name(f"{base.name}.{kind}.png") for kind in ("face1", "scene")]
-    in_the_way = base.parent.exists() and not base.parent.is_dir()
-    return not in_the_way and all(
-        read_mark(p).get(INPUT_KEY) == digest for p in pictures if p.exists()
-    )
+    return all(marked_input(path) == digest for path in pictures if path.exists())

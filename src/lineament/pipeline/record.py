@@ -18,7 +18,20 @@ class InputRecord(BaseModel):
     sha256: str
     width: int
     height: int
+    frames: int = 1
     left_out_pixels: int = 0
+    faults: list[str] = []
+    """What could not be read of a burst or a video."""
+
+
+class TrackRecord(BaseModel):
+    first_frame: int
+    last_frame: int
+    start: float
+    end: float
+    sightings: int
+    pose_frame: int
+    times: list[float]
 
 
 class FaceRecord(BaseModel):
@@ -31,12 +44,18 @@ class FaceRecord(BaseModel):
     measured_ipd: float
     reliable: bool
     residual: float
+    frames: list[int] | None = None
+    track: TrackRecord | None = None
 
 
 class SceneRecord(BaseModel):
     file: str | None = None
     level: Level
     scale: int
+
+
+class VideoRecord(SceneRecord):
+    pass
 
 
 class Record(BaseModel):
@@ -52,9 +71,10 @@ class Record(BaseModel):
     message: str
     faces: list[FaceRecord]
     scene: SceneRecord | None
+    video: VideoRecord | None = None
 
     def files(self) -> list[str]:
-        return [part.file for part in (*self.faces, self.scene) if part and part.file]
+        return [part.file for part in (*self.faces, self.scene, self.video) if part and part.file]
 
 
 def read_record(path: str | Path) -> Record:

@@ -1,46 +1,40 @@
 """One input to its faces, scene and record."""
 
-import hashlib
-import os
-from collections.abc import Callable
-from importlib.metadata import version
+from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
-from typing import get_args
 
-import numpy as np
 import torch
 from pydantic import JsonValue
-from torch import Tensor
 
 from lineament.cameras.lensless import LenslessCamera
 from lineament.devices import choose_device
 from lineament.errors import InputError, SettingsError
-from lineament.faces.alignment import transform
+from lineament.faces.alignment import Frame
 from lineament.faces.finder import FaceFinder
 from lineament.faces.landmarks import Detection
-from lineament.faces.placing import project
-from lineament.files.captures import read_capture
-from lineament.files.pictures import Source, read_picture, reading
+from lineament.files.listing import is_video
+from lineament.files.pictures import Source
 from lineament.methods.anchored import anchored
-from lineament.methods.face import RELIABLE_IPD, MeasuredFace, RestoredFace
+from lineament.methods.face import MeasuredFace, RestoredFace
 from lineament.methods.linear import linear
-from lineament.networks.downloads import file_hash
+from lineament.methods.uhsr import uhsr
 from lineament.networks.store import Networks
-from lineament.options import Box, Finder, Level, Method, check_box
-from lineament.pipeline.record import RECORD_VERSION, FaceRecord, InputRecord, Record, SceneRecord
-from lineament.pipeline.result import Face, Output, Result
-from lineament.pipeline.scene import Scene, as_rgb
+from lineament.options import Box, Finder, Method, check_box
+from lineament.pipeline.assembly import Draft, describe_face
+from lineament.pipeline.burst import MAX_FRAMES, Burst
+from lineament.pipeline.loading import Loaded, hash_if_readable, joint_hash, load, naming, path_of
+from lineament.pipeline.record import InputRecord
+from lineament.pipeline.result import Face, Result
+from lineament.pipeline.scene import Scene
 from lineament.pipeline.settings import Settings
-from lineament.pixels import size_of, to_bytes
-from lineament.solvers.lensless import solve
-from lineament.solvers.measurement import Measurement, Photograph
+from lineament.solvers.measurement import Measurement
 
-SOFTWARE = f"lineament {version('lineament')}"
 _METHODS: dict[Method, Callable[[MeasuredFace, Networks, float], RestoredFace]] = {
     "anchored": anchored,
     "linear": linear,
+    "uhsr": uhsr,
 }
-_CORNERS = np.array([(-0.5, -0.5), (0.5, -0.5), (0.5, 0.5), (-0.5, 0.5)])
 
 
 class Restorer:
@@ -55,82 +49,97 @@ class Restorer:
         self.settings = settings = settings or Settings()
         folder, generator = (Path(p) if p else None for p in (settings.weights, settings.generator))
         self.networks = networks or Networks(choose_device(settings.device), folder, generator)
-        self._finder = FaceFinder(self.networks, settings.finder)
+        self.finder = FaceFinder(self.networks, settings.finder)
 
     @torch.no_grad()
     def restore(
         self,
-        picture: Source,
+        picture: Source | Sequence[Source],
         camera: LenslessCamera | None = None,
         *,
         aligned: bool = False,
         box: Box | None = None,
+        burst: bool = False,
     ) -> Result:
-        """Restore every face in a picture.
+        """Restore every face in a picture, a burst or a video.
 
         Args:
-            picture: A path, NumPy array, Pillow image or tensor.
+            picture: A path, NumPy array, Pillow image or tensor; for a burst, a list of them.
             camera: The lensless camera that took it; None for an ordinary picture.
             aligned: The picture is one face in FFHQ framing. No scene is made.
             box: Left, top, width and height of the one face to restore, in input pixels.
+            burst: The pictures are frames of one scene. Faces take the first one's pose.
         """
-        settings = self.describe(camera, aligned, box)
-        path = Path(picture) if isinstance(picture, str | os.PathLike) else None
-        measurement: Measurement
-        alpha, fault, left_out = None, None, 0
-        if camera is None:
-            loaded = read_picture(picture)
-            values, alpha = loaded.pixels, loaded.alpha
-        else:
-            values = read_capture(picture)
-        try:
-            if camera is None:
-                measurement = Photograph(values)
-            else:
-                measurement = solve(values, camera, self.settings.solver, self.settings.iterations)
-                fault, left_out = measurement.mismatch, measurement.left_out
-            found, finder = ([], None) if fault else self._find(measurement, aligned, box)
-            scene = None if aligned else Scene(measurement, alpha, self.settings.scale)
-        except InputError as error:
-            raise InputError(f"{path}: {error}" if path else str(error)) from error
+        settings = self.describe(camera, aligned, box, burst)
+        first, *rest = _as_frames(picture, burst)
+        path = path_of(first)
+        if path and is_video(path):
+            if camera or aligned or box or burst:
+                raise InputError(
+                    f"{path}: a video is tracked, so it takes no PSF, box, aligned or burst"
+                )
+            from lineament.pipeline.video import restore_video  # FFmpeg is slow to load.
 
-        digest = input_hash(path) if path else _values_hash(values)
+            return restore_video(
+                path, settings, self.finder, self.apply_method, self.networks, self.settings
+            )
+
+        loaded = load(first, camera, self.settings)
+        measurement = loaded.measurement
+        with naming(first):
+            found, finder = ([], None) if loaded.mismatch else self._find(measurement, aligned, box)
+            scene = None if aligned else Scene(measurement, loaded.alpha, self.settings.scale)
+        measured = [(MeasuredFace.of(measurement, face.frame), [0]) for face in found]
+        hashes, unread = [loaded.sha256], list[str]()
+        if rest:
+            bursts = [Burst(0, measurement, face.frame) for face in found]
+            hashes, unread = self._gather(bursts, loaded, rest, camera)
+            measured = [one.fuse() for one in bursts]
+
+        digest = joint_hash(hashes)
+        faces: list[Face] = []
         # The largest face goes back last: it is the nearest, and so lies in front.
-        faces = [self._restore_face(measurement, face, scene, digest) for face in found[::-1]][::-1]
-        level: Level = max(
-            (face.level for face in faces), key=get_args(Level).index, default="measured"
+        for detection, (face, frames) in zip(found[::-1], measured[::-1], strict=True):
+            restored = self.apply_method(face)
+            if scene:
+                scene.put(restored.pixels, detection.frame)
+            faces.insert(0, describe_face(restored, detection, measurement, digest))
+            faces[0].record.frames = frames if burst else None
+
+        height, width = measurement.input_size
+        described = InputRecord(
+            sha256=digest,
+            width=width,
+            height=height,
+            frames=len(hashes),
+            left_out_pixels=loaded.left_out,
+            faults=unread,
         )
-        height, width = size_of(values)
-        record = Record(
-            version=RECORD_VERSION,
-            software=SOFTWARE,
-            input=InputRecord(sha256=digest, width=width, height=height, left_out_pixels=left_out),
-            settings=settings,
-            models={name: self.networks.hash(name) for name in _models_used(level, finder)},
-            finder=finder,
-            status="psf_mismatch" if fault else "ok" if faces else "no_face",
-            message=fault or _summary(faces, measurement.picture, aligned or box is not None),
-            faces=[face.record for face in faces],
-            scene=SceneRecord(level=level, scale=scene.scale) if scene else None,
+        fused = (
+            f"{max(len(frames) for _, frames in measured)} of {len(hashes)} frames fused"
+            if burst and found
+            else None
         )
-        return Result(faces, Output(scene.array(), level, digest) if scene else None, record, path)
+        why = _why_faceless(measurement, aligned or box is not None)
+        draft = Draft(path, described, settings, finder, why, loaded.mismatch, fused)
+        return draft.finish(faces, scene, self.networks)
+
+    def apply_method(self, face: MeasuredFace) -> RestoredFace:
+        return _METHODS[self.settings.method](face, self.networks, self.settings.detail)
 
     def describe(
-        self, camera: LenslessCamera | None, aligned: bool, box: Box | None
+        self, camera: LenslessCamera | None, aligned: bool, box: Box | None, burst: bool
     ) -> dict[str, JsonValue]:
         """Every choice that shapes a result, as the record lists them."""
         if box is not None:
             check_box(box)
             if aligned:
                 raise SettingsError("aligned and box exclude each other: give one of them")
-        names = ["method", "detail", "finder", "scale", "seed"] + (
-            ["solver", "iterations"] if camera else []
-        )
+        names = ["method", "detail", "finder", "scale", "video", "seed"]
+        names += ["solver", "iterations"] if camera else []
         described = {name: getattr(self.settings, name) for name in names}
-        described |= {"aligned": aligned, "box": box and [float(x) for x in box], "camera": None}
-        if camera:
-            optics = {name: getattr(camera, name) for name in ("boundary", "transfer", "gain")}
-            described["camera"] = {"psf_sha256": camera.psf_hash, **optics}
+        described |= {"aligned": aligned, "box": box and [float(x) for x in box], "burst": burst}
+        described["camera"] = camera.description() if camera else None
         return described
 
     def _find(
@@ -141,56 +150,58 @@ class Restorer:
             height, width = measurement.input_size
             if abs(height - width) > 0.02 * width + 1:
                 raise InputError(f"an aligned face is square, but this is {width}×{height}")
-            return self._finder.whole(picture), None
+            return self.finder.whole(picture), None
         if box is not None:
             x, y, across, down = (value / measurement.binning for value in box)
-            return self._finder.within(picture, (x, y, across, down)), None
-        return self._finder.find(picture, measurement.lensless)
+            return self.finder.within(picture, (x, y, across, down)), None
+        return self.finder.find(picture, measurement.lensless)
 
-    def _restore_face(
-        self, measurement: Measurement, found: Detection, scene: Scene | None, digest: str
-    ) -> Face:
-        method = _METHODS[self.settings.method]
-        restored = method(
-            MeasuredFace(measurement, found.frame), self.networks, self.settings.detail
+    def _gather(
+        self, bursts: list[Burst], first: Loaded, rest: list[Source], camera: LenslessCamera | None
+    ) -> tuple[list[str], list[str]]:
+        """Show the other frames to each burst; gives all the hashes, and what could not be read."""
+        hashes, unread = [first.sha256], []
+        for index, source in enumerate(rest, 1):
+            try:
+                loaded = load(source, camera, self.settings)
+            except InputError as error:
+                hashes.append(hash_if_readable(source))
+                unread.append(str(error))
+                continue
+            if loaded.sha256 not in hashes and not loaded.mismatch:
+                guesses = self._guesses(loaded.measurement)
+                for burst in bursts:
+                    burst.add(index, loaded.measurement, guesses)
+            hashes.append(loaded.sha256)
+        return hashes, unread
+
+    def _guesses(self, measurement: Measurement) -> Callable[[Frame], list[Frame]]:
+        """Where a face that has moved far may be. The frame is searched once at most."""
+        search = cache(lambda: self.finder.survey(measurement.picture))
+
+        def nearest(frame: Frame) -> list[Frame]:
+            found = sorted(
+                (face.frame for face in search()), key=lambda f: abs(f.centre - frame.centre)
+            )
+            return [self.finder.follow(measurement.picture, frame).frame, *found[:3]]
+
+        return nearest
+
+
+def _as_frames(picture: Source | Sequence[Source], burst: bool) -> list[Source]:
+    if not isinstance(picture, Sequence) or isinstance(picture, str):
+        return [picture]
+    if not burst:
+        raise SettingsError(
+            "a list of pictures needs burst=True; restore other pictures one by one"
         )
-        if scene:
-            scene.put(restored.pixels, found.frame)
-        patch = project(restored.pixels, found.frame, size_of(measurement.picture))
-        points = np.vstack([found.points, transform(_CORNERS, found.frame.matrix(1))])
-        in_input = ((points + 0.5) * measurement.binning - 0.5).round(2).tolist()
-        record = FaceRecord(
-            level=restored.level,
-            detail=round(restored.detail, 3),
-            landmarks=in_input[:5],
-            square=in_input[5:],
-            score=round(found.score, 3),
-            measured_ipd=round(restored.measured_ipd, 2),
-            reliable=round(restored.measured_ipd, 2) >= RELIABLE_IPD,
-            residual=round(measurement.residual(patch.window, patch.pixels, patch.weight), 3),
-        )
-        return Face(as_rgb(to_bytes(restored.pixels)), restored.level, digest, record)
+    if not 1 <= len(picture) <= MAX_FRAMES:
+        raise InputError(f"a burst has from 1 to {MAX_FRAMES} frames, not {len(picture)}")
+    return list(picture)
 
 
-def input_hash(path: Path) -> str:
-    with reading(path):
-        return file_hash(path)
-
-
-def _values_hash(values: Tensor) -> str:
-    return hashlib.sha256(values.numpy().tobytes()).hexdigest()
-
-
-def _models_used(level: Level, finder: Finder | None) -> list[str]:
-    synthesis = ["encoder", "generator"] if level == "synthesised" else []
-    return ["landmarks", "refiner", *synthesis, *(["detector"] if finder == "yunet" else [])]
-
-
-def _summary(faces: list[Face], picture: Tensor, pointed_at: bool) -> str:
-    if not faces:
-        if (picture.amax((1, 2)) - picture.amin((1, 2))).max() < 2 / 255:
-            return "no face: the picture is blank"
-        return "no face: nothing there looks like one" if pointed_at else "no face was found"
-    text = "1 face" if len(faces) == 1 else f"{len(faces)} faces"
-    weak = sum(not face.reliable for face in faces)
-    return f"{text}, {weak} with too little signal to be reliable" if weak else text
+def _why_faceless(measurement: Measurement, pointed_at: bool) -> str:
+    picture = measurement.picture[:, ::2, ::2]
+    if (picture.amax((1, 2)) - picture.amin((1, 2))).max() < 2 / 255:
+        return "no face: the picture is blank"
+    return "no face: nothing there looks like one" if pointed_at else "no face was found"

@@ -1,6 +1,7 @@
 """What one input gives, and how it is written to a folder."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +12,8 @@ from PIL import Image
 
 from lineament.errors import InputError
 from lineament.files.atomic import write_atomically
-from lineament.files.png import INPUT_KEY, encode_png, mark, read_mark
+from lineament.files.marks import VIDEO_SUFFIX, mark, marked_input
+from lineament.files.png import encode_png
 from lineament.options import Level
 from lineament.pipeline.record import FaceRecord, Record, Status, read_record
 
@@ -69,6 +71,8 @@ class Result:
     scene: Output | None
     record: Record
     source: Path | None = None
+    film: Callable[[Path], None] | None = None
+    """Renders the restored video into a file, if one was asked for."""
 
     @property
     def status(self) -> Status:
@@ -85,26 +89,29 @@ class Result:
         record = self.record.model_copy(deep=True)
         if self.source:
             record.input.path = path_in_record(self.source, record_path)
-        outputs: dict[str, Output] = {}
+        outputs: dict[str, Callable[[Path], None]] = {}
         for number, (face, entry) in enumerate(zip(self.faces, record.faces, strict=True), 1):
             entry.file = f"{base.name}.face{number}.png"
-            outputs[entry.file] = face
+            outputs[entry.file] = face.save
         if self.scene and record.scene:
             record.scene.file = f"{base.name}.scene.png"
-            outputs[record.scene.file] = self.scene
+            outputs[record.scene.file] = self.scene.save
+        if self.film and record.video:
+            record.video.file = f"{base.name}{VIDEO_SUFFIX}"
+            outputs[record.video.file] = self.film
 
         listed = read_record(record_path).files() if record_path.exists() else []
         for path in map(base.with_name, outputs):
-            held = read_mark(path).get(INPUT_KEY)
+            held = marked_input(path)
             if path.exists() and held != record.input.sha256 and not (held and path.name in listed):
                 raise InputError(f"{path} is in the way, and is no result of this input")
         # The old result goes first and the new record last, so no run leaves a mix of the two.
         for path in (base.parent / Path(file).name for file in listed):
-            if read_mark(path):
+            if marked_input(path):
                 path.unlink(missing_ok=True)
         record_path.unlink(missing_ok=True)
-        for file, output in outputs.items():
-            output.save(base.with_name(file))
+        for file, write in outputs.items():
+            write(base.with_name(file))
         write_atomically(record_path, record.model_dump_json(indent=2).encode())
         return record_path
 

@@ -10,10 +10,18 @@ from lineament.errors import InputError
 from lineament.faces.alignment import Frame
 from lineament.faces.placing import project
 from lineament.files.pictures import MAX_PIXELS
-from lineament.pixels import from_array, to_bytes
+from lineament.pixels import Size, from_array, to_bytes
 from lineament.solvers.measurement import Measurement
 
 _USUAL_SCALE, _USUAL_SIDE = 4, 4096
+
+
+def choose_scale(size: Size, asked: int | None, usual_side: int = _USUAL_SIDE) -> int:
+    scale = int(asked or min(max(usual_side // max(size), 1), _USUAL_SCALE))
+    if size[0] * size[1] * scale**2 > MAX_PIXELS:
+        limit = f"the limit of {MAX_PIXELS // 10**6} megapixels"
+        raise InputError(f"at scale {scale} the scene would pass {limit}")
+    return scale
 
 
 class Scene:
@@ -21,12 +29,7 @@ class Scene:
 
     def __init__(self, measurement: Measurement, alpha: Tensor | None, scale: int | None) -> None:
         height, width = measurement.input_size
-        self.scale = int(scale or min(max(_USUAL_SIDE // max(height, width), 1), _USUAL_SCALE))
-        if height * width * self.scale**2 > MAX_PIXELS:
-            limit = MAX_PIXELS // 10**6
-            raise InputError(
-                f"at scale {self.scale} the scene would pass the limit of {limit} megapixels"
-            )
+        self.scale = choose_scale(measurement.input_size, scale)
         self._factor = self.scale * measurement.binning
         self._size = height * self.scale, width * self.scale
         self._levels = self._enlarge(measurement.picture)

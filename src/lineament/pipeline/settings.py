@@ -14,16 +14,17 @@ class Settings:
     """How to restore.
 
     Attributes:
-        method: `anchored`, or `linear` for the measurement alone.
+        method: `anchored`; `uhsr` for sparse coding; or `linear` for the measurement alone.
         detail: How much synthesis, from 0 to 1. At 0 no generator is needed.
         finder: `builtin` needs no download; `auto` uses YuNet on large ordinary scenes only.
         solver: For lensless captures.
         iterations: Exactly this many steps of an iterative solution; None runs until converged.
         scale: How many times the scene is enlarged; None is up to 4, within 4096 pixels.
+        video: Saving a video's result also writes the restored video.
         weights: A folder from `lineament train`; what it lacks comes from the package.
         generator: MobileStyleGAN's file, in place of the download.
         device: `auto`, `cpu`, `cuda`, `cuda:1`, …
-        seed: For methods that draw random numbers; `anchored` and `linear` draw none.
+        seed: For methods that draw random numbers; the present ones draw none.
     """
 
     method: Method = "anchored"
@@ -32,6 +33,7 @@ class Settings:
     solver: Solver = "wiener"
     iterations: int | None = None
     scale: int | None = None
+    video: bool = False
     weights: str | Path | None = None
     generator: str | Path | None = None
     device: str = "auto"

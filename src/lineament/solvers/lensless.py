@@ -63,6 +63,23 @@ class Reconstruction:
     def binning(self) -> int:
         return self._binned.binning
 
+    def noise(self, window: Window) -> float:
+        # Twice the light's: the sRGB curve steepens it, and it lies at the scale of features.
+        return 2 * self._gain * estimate_noise(self._binned.seen, self._binned.spectra)
+
+    def pooled_light(self, frames: int) -> Tensor:
+        """The scene's light, with as much noise let through as a mean of so many frames removes."""
+        binned = self._binned
+        light = wiener(
+            binned.optics, binned.capture, binned.spectra.noisier(1 / frames), binned.valid
+        )
+        return light[:, : binned.seen.grid[0], : binned.seen.grid[1]] * self._gain
+
+    def pooled_picture(self, light: Tensor, frames: int) -> Tensor:
+        """The mean of so many frames' `pooled_light`, in sRGB."""
+        noise = estimate_noise(self._binned.seen, self._binned.spectra.noisier(1 / frames))
+        return develop(light, self._gain * noise) if self._camera.transfer == "linear" else light
+
     def residual(self, window: Window, patch: Tensor, weight: Tensor) -> float:
         binned = self._binned
         light = self._light.clone()

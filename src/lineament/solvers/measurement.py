@@ -32,6 +32,9 @@ class Measurement(Protocol):
     def exact_to(self) -> float:
         """Cycles per pixel up to which the solution is known to be as good as exact."""
 
+    def noise(self, window: Window) -> float:
+        """The standard deviation of the noise in a part of `picture`."""
+
     def residual(self, window: Window, patch: Tensor, weight: Tensor) -> float:
         """How far the capture lies from a scene with `patch` in it, in units of the noise.
 
@@ -52,6 +55,14 @@ class Photograph:
     def input_size(self) -> Size:
         return size_of(self.picture)
 
+    def noise(self, window: Window) -> float:
+        """Immerkær's second-difference filter, with a median so that edges do not count."""
+        grey = to_grey(self.picture[:, *window])
+        if min(size_of(grey)) < 3:
+            return _NOISE_FLOOR
+        bends = grey.diff(2, dim=1).diff(2, dim=2)
+        return max(float(bends.abs().median()) / 6 / 0.6745, _NOISE_FLOOR)
+
     def residual(self, window: Window, patch: Tensor, weight: Tensor) -> float:
         seen, patch = to_grey(self.picture[:, *window]), to_grey(patch)
         # The lens's blur is unknown, so the one that fits best stands in for it.
@@ -59,11 +70,4 @@ class Photograph:
             ((guess - seen).square() * weight).sum() / weight.sum().clamp_min(1e-6)
             for guess in (patch, *(blur(patch, sigma) for sigma in _BLURS))
         ]
-        return float(torch.stack(errors).min().sqrt()) / max(_noise(seen), _NOISE_FLOOR)
-
-
-def _noise(grey: Tensor) -> float:
-    """Immerkær's second-difference filter, with a median so that edges do not count."""
-    if min(size_of(grey)) < 3:
-        return 0.0
-    return float(grey.diff(2, dim=1).diff(2, dim=2).abs().median()) / 6 / 0.6745
+        return float(torch.stack(errors).min().sqrt()) / self.noise(window)

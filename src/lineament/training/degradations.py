@@ -16,6 +16,7 @@ from lineament.cameras.sensor import Sensor
 from lineament.faces.alignment import Frame, crop, inverse
 from lineament.networks.refiner import SIZE, describe
 from lineament.pixels import blur, from_array, resize, to_array, to_display, to_linear, to_rgb, warp
+from lineament.solvers.frames import Registered, fuse_frames
 from lineament.solvers.periodogram import periodogram
 from lineament.solvers.spectrum import fit_spectra, frequencies
 from lineament.solvers.wiener import develop, estimate_noise, wiener
@@ -52,6 +53,8 @@ def _distant(face: Tensor, rng: Rng) -> Pair:
             sensor=Sensor(read_noise=log_uniform(rng, 1, 8 if side < 56 else 16) / 255, bits=8),
             jpeg=int(rng.triangular(30, 75, 98)) if rng.random() < 0.75 else None,
         )
+        if 20 < side < 64 and rng.random() < 0.2:
+            return Pair(_burst(face, camera, rng), face, describe(False, side))
     frame = Frame.whole((SIZE, SIZE))
     scene = face
     if rng.random() < 0.25:  # A tilted head: the pixel grid lies askew on the aligned face.
@@ -66,6 +69,21 @@ def _distant(face: Tensor, rng: Rng) -> Pair:
         picture = from_array(cv2.resize(to_array(picture), (side, side), interpolation=kind))
         picture = compress(picture, int(rng.integers(75, 101)))
     return Pair(crop(picture, frame.rescaled(side / SIZE), SIZE), face, describe(False, side))
+
+
+def _burst(face: Tensor, camera: DistantCamera, rng: Rng) -> Tensor:
+    """Several frames of a face that moves a little, registered almost exactly, and fused."""
+    side, frames = camera.size[0], []
+    scene = resize(face, (3 * side, 3 * side))  # As good as the whole face, and quicker to move.
+    for number in range(int(rng.integers(3, 17))):
+        motion = Frame.whole(camera.size).moved(
+            complex(*rng.uniform(-1, 1, 2)) / side * (number > 0)
+        )
+        moved = warp(scene, motion.rescaled(3).matrix(3 * side), (3 * side, 3 * side))
+        found = motion.moved(complex(*rng.normal(0, 0.03, 2)) / side)
+        frames.append(Registered(camera.capture(moved, rng), found.rescaled(2).matrix(side)))
+    fused = fuse_frames(frames, resize(frames[0].pixels, (2 * side, 2 * side)))
+    return crop(fused, Frame.whole((2 * side, 2 * side)), SIZE)
 
 
 def _lensless(face: Tensor, rng: Rng) -> Pair:

@@ -9,6 +9,8 @@ from lineament.devices import choose_device
 from lineament.faces.yunet import YuNet
 from lineament.networks.encoder import Encoder
 from lineament.networks.store import Networks, load_generator, load_weights, save_weights
+from lineament.sparse.dictionary import CoupledDictionary
+from lineament.training.dictionary import train_dictionary
 from lineament.training.encoder import EncoderRecipe
 from lineament.training.faces import FaceSet, Track, load_faces, pack_faces, quietly
 from lineament.training.landmarks import LandmarkRecipe
@@ -48,6 +50,14 @@ class Workshop:
         return TuningRecipe(
             start, networks.generator, networks.refiner, real, self._samples(samples)
         )
+
+    def dictionary(
+        self, faces: Path, empty: CoupledDictionary, patches: int, epochs: int, seed: int
+    ) -> Path:
+        train_dictionary(empty, load_faces(faces, self._track), patches, epochs, seed, self._track)
+        path = self.folder / "dictionary.safetensors"
+        save_weights(empty, path, notes={"patches": str(patches), "epochs": str(epochs)})
+        return path
 
     def pack(self, faces: Path, megabytes: float) -> int:
         save_weights(load_generator(self._generator), self.folder / "generator.safetensors")

@@ -1,0 +1,117 @@
+"""Registering other frames of a face to one of them, and telling which of them fit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional as F
+
+from lineament.faces.alignment import Frame, crop
+from lineament.pixels import blur, to_grey
+
+_STEPS = 12
+_SETTLED = 2e-4
+"""A step this small, as a share of the face's square, ends the search."""
+_JUDGED_RESOLUTION = 40
+"""Frames are compared at no more than this many pixels across: finer detail is mostly noise."""
+_WORST_MISFIT = 0.5
+_INTERPOLATION_ERROR = 0.05
+_OUTLIER, _SLACK = 1.9, 0.04
+
+
+@dataclass(frozen=True, eq=False)
+class Match:
+    """How a frame's face lies against the reference. Misfits are shares of the face's contrast."""
+
+    frame: Frame
+    gain: float
+    offset: float
+    """The reference is about `gain` times this frame, plus `offset`."""
+    misfit: float
+    worst_part: float
+    """The misfit of the eye or mouth that differs most."""
+    difference: Tensor
+    """(1, n, n), over the whole square."""
+
+
+class Reference:
+    """Inverse-compositional Gauss-Newton on shift, scale and turn, weighted to the face."""
+
+    def __init__(self, picture: Tensor, frame: Frame) -> None:
+        self.size = size = round(min(max(2 * frame.side, 48), 128))
+        axis = (np.arange(size) + 0.5) / size - 0.5
+        x, y = np.meshgrid(axis, axis)
+        self._oval = np.clip((1 - np.hypot(x / 0.33, (y - 0.05) / 0.4)) / 0.25, 0, 1).ravel()
+        pixel = size / min(frame.side, size)
+        self._judged_blur = 0.5 * size / min(frame.side, _JUDGED_RESOLUTION)
+        self._judged = self._view(picture, frame, self._judged_blur)
+        self._levels = []
+        for sigma in (size / 24, max(0.35 * pixel, 0.8)):
+            view = self._view(picture, frame, sigma)
+            down, across = (slope * size for slope in np.gradient(view.reshape(size, size)))
+            motions = [across, down, x * across + y * down, x * down - y * across]
+            basis = np.stack([*(m.ravel() for m in motions), view, np.ones_like(view)], axis=1)
+            self._levels.append((sigma, np.linalg.pinv(basis * self._oval[:, None]) * self._oval))
+
+    def match(self, picture: Tensor, guess: Frame) -> Match:
+        frame = guess
+        for sigma, solver in self._levels:
+            for _ in range(_STEPS):
+                *motion, gain, _ = solver @ self._view(picture, frame, sigma)
+                x, y, grow, turn = np.clip(np.array(motion) / max(gain, 0.2), -0.06, 0.06).tolist()
+                frame = frame.moved(-complex(x, y), 1 - grow, -turn)
+                if max(abs(x), abs(y), abs(grow) / 3, abs(turn) / 3) < _SETTLED:
+                    break
+        return self._compare(self._view(picture, frame, self._judged_blur), frame)
+
+    def same(self, frame: Frame) -> Match:
+        """The reference's match with itself."""
+        return self._compare(self._judged, frame)
+
+    def fitting(self, matches: list[Match], noise: float) -> list[bool]:
+        """Which frames differ from the reference by no more than noise does.
+
+        The best frames show how much that is, unless all have moved; so the picture's own `noise`
+        caps it. A turned head or another person raises the whole misfit; a blink, one part's.
+        """
+        misfits = np.array([(match.misfit, match.worst_part) for match in matches]).reshape(-1, 2)
+        most = (_INTERPOLATION_ERROR + 0.6 * noise / self._moments(self._judged)[1]) * np.array(
+            [1, 2]
+        )
+        usual = np.minimum(np.quantile(misfits, 0.3, axis=0), most) if matches else most
+        return (misfits < _OUTLIER * usual + _SLACK).all(1).tolist()
+
+    def _view(self, picture: Tensor, frame: Frame, sigma: float) -> NDArray[np.float64]:
+        return blur(to_grey(crop(picture, frame, self.size)), sigma).numpy().ravel().astype(float)
+
+    def _compare(self, view: NDArray[np.float64], frame: Frame) -> Match:
+        (mean, contrast), (own_mean, own_contrast) = (
+            self._moments(self._judged),
+            self._moments(view),
+        )
+        gain = min(max(contrast / own_contrast, 0.5), 2)
+        offset = mean - gain * own_mean
+        difference = (gain * view + offset - self._judged) / contrast
+        misfit = float(np.sqrt(np.average(difference**2, weights=self._oval)))
+        picture = torch.from_numpy(difference).float().reshape(1, self.size, self.size)
+        features = picture[
+            :, round(0.38 * self.size) : round(0.82 * self.size), self.size // 4 : -self.size // 4
+        ]
+        worst = F.avg_pool2d(features.square(), self.size // 9, 2).max().sqrt()
+        return Match(frame, gain, offset, misfit, float(worst), picture)
+
+    def _moments(self, view: NDArray[np.float64]) -> tuple[float, float]:
+        mean = float(np.average(view, weights=self._oval))
+        return mean, float(np.sqrt(np.average((view - mean) ** 2, weights=self._oval))) + 1e-6
+
+
+def is_plausible(match: Match) -> bool:
+    return match.misfit < _WORST_MISFIT
+
+
+def agreement(match: Match) -> Tensor:
+    """(1, n, n): near 1 where the frame shows what the reference does, and 0 where things moved."""
+    local = blur(match.difference.square(), len(match.difference[0]) / 40)
+    return 1 / (1 + (local / (2.5 * match.misfit + _SLACK) ** 2) ** 2)

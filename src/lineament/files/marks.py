@@ -1,0 +1,40 @@
+"""The mark in each result's metadata: which level of detail it holds, and of which input."""
+
+import contextlib
+import json
+from pathlib import Path
+
+from PIL import Image
+
+from lineament.options import Level
+
+LEVEL_KEY, INPUT_KEY = "lineament:level", "lineament:input"
+VIDEO_SUFFIX = ".restored.mkv"
+_DESCRIPTIONS: dict[Level, str] = {
+    "measured": "Measured only: a linear solution, with no inferred or synthesised detail.",
+    "inferred": "Holds detail inferred by a trained model. It is not evidence of identity.",
+    "synthesised": "Holds inferred and synthesised detail. It is not evidence of identity.",
+}
+
+
+def mark(level: Level, input_hash: str) -> dict[str, str]:
+    return {
+        "Software": "Lineament",
+        "Description": _DESCRIPTIONS[level],
+        LEVEL_KEY: level,
+        INPUT_KEY: input_hash,
+    }
+
+
+def marked_input(path: Path) -> str | None:
+    """The hash of the input that a result was made from; None for any other file."""
+    with contextlib.suppress(
+        OSError, KeyError, TypeError, ValueError, Image.DecompressionBombError
+    ):
+        if path.name.endswith(VIDEO_SUFFIX):
+            from lineament.files.video import read_comment  # FFmpeg is slow to load.
+
+            return json.loads(read_comment(path))[INPUT_KEY]
+        with Image.open(path, formats=("PNG",)) as image:
+            return image.info[INPUT_KEY]
+    return None

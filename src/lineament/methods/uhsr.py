@@ -1,0 +1,27 @@
+"""`uhsr`: Bilgazyev, Efraty, Shah and Kakadiaris, sparse super-resolution of faces."""
+
+from lineament.faces.alignment import crop, cut_out
+from lineament.methods.face import FULL, MeasuredFace, RestoredFace
+from lineament.methods.refinement import refine
+from lineament.networks.store import Networks
+from lineament.pixels import resize, size_of, to_grey
+from lineament.sparse.dictionary import ENLARGEMENT, enlarge
+
+
+def uhsr(face: MeasuredFace, networks: Networks, detail: float) -> RestoredFace:
+    """X = Ψ⁻¹(Ψ L⁻¹ Y + Θ), Eq. 4, on the camera's own pixel grid; the face is aligned after."""
+    resolution = refine(face, networks.refiner).resolution
+    if face.frame.side >= FULL:  # Nothing is enlarged, so no band is missing.
+        return RestoredFace(face.full, "measured", resolution)
+    small, frame = cut_out(face.picture, face.frame, margin=4)
+    if face.oversampling > 1:
+        height, width = (length // face.oversampling for length in size_of(small))
+        small = resize(
+            small[:, : height * face.oversampling, : width * face.oversampling], (height, width)
+        )
+        frame = frame.rescaled(1 / face.oversampling)
+    enlarged = enlarge(small)
+    # Ψ is linear and gives the enlargement back, so only Θ needs transforming. Colour has no
+    # high frequencies worth predicting: all channels get the detail of their brightness.
+    sharpened = enlarged + networks.dictionary.predict(to_grey(enlarged))
+    return RestoredFace(crop(sharpened, frame.rescaled(ENLARGEMENT), FULL), "inferred", resolution)

@@ -1,0 +1,129 @@
+"""Many frames of one face, gathered one at a time and fused into one measurement."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from lineament.faces.alignment import Frame, between, cut_out, inverse
+from lineament.faces.registration import Match, Reference, agreement, is_plausible
+from lineament.methods.face import MeasuredFace
+from lineament.pixels import resize, size_of, to_grey, warp
+from lineament.solvers.frames import Registered, fuse_frames
+from lineament.solvers.lensless import Reconstruction
+from lineament.solvers.measurement import Measurement
+
+MAX_FRAMES = 256
+_OVERSAMPLED_BELOW = 160
+"""A face of more pixels than this gains nothing from a finer grid."""
+
+
+@dataclass(frozen=True, eq=False)
+class _View:
+    """What is kept of one frame: the pixels around the face, or a whole lensless solution."""
+
+    index: int
+    pixels: Tensor
+    frame: Frame
+    match: Match
+    lensless: Reconstruction | None
+
+
+class Burst:
+    """One face. The frame that it starts from gives the result its pose."""
+
+    def __init__(self, index: int, measurement: Measurement, frame: Frame) -> None:
+        self._single = MeasuredFace.of(measurement, frame)
+        self._reference = Reference(measurement.picture, frame)
+        self._noise = measurement.noise(frame.moved(scale=0.7).window(size_of(measurement.picture)))
+        self._latest = frame
+        self._views = [self._view(index, measurement, self._reference.same(frame))]
+
+    def add(
+        self,
+        index: int,
+        measurement: Measurement,
+        guesses: Callable[[Frame], list[Frame]],
+        hint: Frame | None = None,
+    ) -> None:
+        """Look for the face at `hint` or where it last was, and failing that at `guesses`."""
+        start = hint or self._latest
+        match = self._reference.match(measurement.picture, start)
+        if not is_plausible(match):
+            others = [self._reference.match(measurement.picture, guess) for guess in guesses(start)]
+            match = min([match, *others], key=lambda one: one.misfit)
+        if not is_plausible(match):
+            return
+        self._latest = match.frame
+        view = self._view(index, measurement, match)
+        # A repeated frame is no second look, and would pass its noise off as signal.
+        if not any(_repeats(view, other) for other in self._views):
+            self._views.append(view)
+
+    def fuse(self) -> tuple[MeasuredFace, list[int]]:
+        """The face from every frame that fits, and those frames' numbers."""
+        first, *others = self._views
+        fits = self._reference.fitting([view.match for view in others], self._noise)
+        views = [first, *(view for view, fit in zip(others, fits, strict=True) if fit)]
+        used = sorted(view.index for view in views)
+        if len(views) == 1:
+            return self._single, used
+        return (_fuse_lensless if first.lensless else _fuse_ordinary)(views), used
+
+    def _view(self, index: int, measurement: Measurement, match: Match) -> _View:
+        if isinstance(measurement, Reconstruction):
+            return _View(index, measurement.picture, match.frame, match, measurement)
+        pixels, frame = cut_out(measurement.picture, match.frame, margin=4)
+        channels = len(self._single.picture)
+        pixels = to_grey(pixels) if channels == 1 else pixels.expand(channels, -1, -1)
+        return _View(index, pixels.clone(), frame, match, None)
+
+
+def _repeats(a: _View, b: _View) -> bool:
+    middles = [
+        view.pixels[:, *view.frame.moved(scale=0.5).window(size_of(view.pixels))] for view in (a, b)
+    ]
+    return a.match.misfit < 1e-3 or torch.equal(*middles)
+
+
+def _weight(view: _View, frame: Frame, size: tuple[int, int]) -> Tensor:
+    """The frame's agreement with the first, on a grid where the face lies at `frame`."""
+    weight = agreement(view.match)
+    return warp(weight, inverse(frame.matrix(weight.shape[-1])), size).clamp(0, 1)
+
+
+def _fuse_ordinary(views: list[_View]) -> MeasuredFace:
+    first = views[0]
+    factor = 2 if first.frame.side < _OVERSAMPLED_BELOW else 1
+    target = first.frame.rescaled(factor)
+    frames = [
+        Registered(
+            view.pixels * view.match.gain + view.match.offset,
+            between(view.frame, target),
+            _weight(view, view.frame, size_of(view.pixels)),
+        )
+        for view in views
+    ]
+    height, width = size_of(first.pixels)
+    fused = fuse_frames(frames, resize(first.pixels, (factor * height, factor * width)))
+    return MeasuredFace(fused, target, oversampling=factor)
+
+
+def _fuse_lensless(views: list[_View]) -> MeasuredFace:
+    """Convolution commutes with motion, so each frame is solved as if it were the mean."""
+    first, size = views[0], size_of(views[0].pixels)
+    assert first.lensless
+    total, weights = torch.zeros_like(first.pixels), torch.zeros(1, *size)
+    level = None
+    for view in views:
+        assert view.lensless
+        light = warp(view.lensless.pooled_light(len(views)), between(first.frame, view.frame), size)
+        brightness = float(light[:, *first.frame.moved(scale=0.6).window(size)].mean())
+        level = level or brightness
+        weight = _weight(view, first.frame, size)
+        total += weight * light.expand_as(total) * (level / brightness)
+        weights += weight
+    return MeasuredFace(
+        first.lensless.pooled_picture(total / weights, len(views)), first.frame, lensless=True
+    )

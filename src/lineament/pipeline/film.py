@@ -1,0 +1,75 @@
+"""The restored video: every face in every frame, held still wherever the camera saw no change."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from lineament.faces.alignment import Frame
+from lineament.faces.tracking import Track
+from lineament.files.pictures import read_picture
+from lineament.files.video import VideoFrame
+from lineament.methods.face import FULL, MeasuredFace, RestoredFace
+from lineament.networks.refiner import SIZE
+from lineament.pipeline.scene import Scene
+from lineament.pixels import blur, resize, to_grey, to_rgb
+from lineament.solvers.measurement import Photograph
+
+_STILL = 0.04
+"""The square stays put until the face has moved by this share of it."""
+_QUIET = (1.5 / 255, 7 / 255)
+"""The range of the largest change that may count as noise."""
+
+
+class _Steady:
+    """One person. Restoring each frame afresh would redraw every pore, so only what changed is."""
+
+    def __init__(self, method: Callable[[MeasuredFace], RestoredFace]) -> None:
+        self._method = method
+        self._held: tuple[Frame, Tensor, Tensor] | None = None
+
+    def restore(self, picture: Tensor, frame: Frame) -> tuple[Tensor, Frame]:
+        if self._held:
+            before = self._held[0]
+            moved = abs(frame.centre - before.centre) + abs(frame.across - before.across) / 2
+            frame = before if moved < _STILL * frame.side else frame
+        face = MeasuredFace(picture, frame)
+        pixel = SIZE / min(frame.side, 96)
+        seen = blur(to_grey(face.small), 0.7 * pixel)
+        if self._held is None:
+            self._held = frame, seen, to_rgb(self._method(face).pixels)
+            return self._held[2], frame
+
+        _, last_seen, shown = self._held
+        change = (seen - last_seen).abs()
+        quiet = (5 * change.median()).clamp(*_QUIET)
+        renew = (blur((change / quiet - 1).clamp(0, 1), pixel) * 3).clamp(0, 1)
+        if renew.max() > 0.3:
+            fresh = to_rgb(self._method(face).pixels)
+            shown = torch.lerp(shown, fresh, resize(renew, (FULL, FULL)).clamp(0, 1))
+            last_seen = torch.lerp(last_seen, seen, renew)
+        self._held = frame, last_seen, shown
+        return shown, frame
+
+
+def restored_frames(
+    video: Iterable[VideoFrame],
+    tracks: list[Track],
+    method: Callable[[MeasuredFace], RestoredFace],
+    scale: int,
+) -> Iterator[VideoFrame]:
+    in_frame: dict[int, list[tuple[Track, Frame]]] = defaultdict(list)
+    for track in tracks:
+        for sighting in track.sightings:
+            in_frame[sighting.index].append((track, sighting.face.frame))
+    steady: dict[Track, _Steady] = {}
+    for frame in video:
+        picture = to_rgb(read_picture(frame.array).pixels)
+        scene = Scene(Photograph(picture), None, scale)
+        present = sorted(in_frame.pop(frame.index, []), key=lambda entry: entry[1].side)
+        steady = {track: steady.get(track) or _Steady(method) for track, _ in present}
+        for track, square in present:
+            scene.put(*steady[track].restore(picture, square))
+        yield replace(frame, array=scene.array())
