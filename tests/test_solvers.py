@@ -7,12 +7,17 @@ from torch.nn import functional as F
 import lineament
 from lineament import LenslessCamera, Sensor
 from lineament.cameras import masks
+from lineament.files.captures import RawFrame
 from lineament.pixels import to_bytes
+from lineament.solvers import lensless
 from lineament.solvers.conjugate import conjugate_gradients
-from lineament.solvers.lensless import solve
 from lineament.solvers.periodogram import periodogram
 from lineament.solvers.spectrum import fit_spectra
 from lineament.solvers.wiener import wiener
+
+
+def solve(capture, camera, *choices):
+    return lensless.solve(RawFrame(capture), camera, *choices)
 
 
 def record(face, camera):
@@ -62,7 +67,7 @@ def test_iterative_solution_agrees_with_the_closed_form(face):
     seen = periodogram(camera.optics, capture)
     spectra = fit_spectra(seen.power, seen.gain, seen.grid)
     direct, stepped = (
-        wiener(camera.optics, capture, spectra, v) for v in (None, torch.ones(1, 64, 64))
+        wiener(camera.optics, capture, spectra, v)[0] for v in (None, torch.ones(1, 64, 64))
     )
     torch.testing.assert_close(stepped, direct, atol=5e-3, rtol=0)
 
@@ -123,8 +128,8 @@ def test_another_cameras_psf_is_noticed(face):
     ours, theirs = (
         LenslessCamera(masks.random_mask(256, s), "circular", sensor=Sensor(4e6)) for s in (1, 2)
     )
-    assert solve(record(face, ours), ours).mismatch is None
-    assert "does not explain" in solve(record(face, ours), theirs).mismatch
+    assert solve(record(face, ours), ours).solution.mismatch is None
+    assert "does not explain" in solve(record(face, ours), theirs).solution.mismatch
 
 
 def test_sizes_that_differ_are_both_named():

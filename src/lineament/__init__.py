@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from lineament.app.api import restore, simulate
     from lineament.cameras.distant import DistantCamera
     from lineament.cameras.lensless import LenslessCamera, lensless_camera
+    from lineament.cameras.loading import load_camera
     from lineament.cameras.masks import random_mask
     from lineament.cameras.sensor import Sensor
     from lineament.pipeline.record import Record, read_record
@@ -36,6 +37,7 @@ __all__ = [
     "Settings",
     "SettingsError",
     "lensless_camera",
+    "load_camera",
     "random_mask",
     "read_record",
     "restore",
@@ -47,6 +49,7 @@ _HOMES = {
     "app.api": ("restore", "simulate"),
     "cameras.distant": ("DistantCamera",),
     "cameras.lensless": ("LenslessCamera", "lensless_camera"),
+    "cameras.loading": ("load_camera",),
     "cameras.masks": ("random_mask",),
     "cameras.sensor": ("Sensor",),
     "pipeline.record": ("Record", "read_record"),

@@ -7,7 +7,9 @@ from lineament.errors import SettingsError
 
 Boundary = Literal["cropped", "circular"]
 Transfer = Literal["linear", "display"]
-Solver = Literal["wiener", "correlation"]
+Solver = Literal["wiener", "correlation", "admm", "fista"]
+Bayer = Literal["RGGB", "BGGR", "GRBG", "GBRG", "none"]
+Mask = Literal["random", "mura", "mls", "zone", "radial", "contour"]
 Method = Literal["anchored", "uhsr", "linear"]
 Finder = Literal["auto", "yunet", "builtin"]
 Level = Literal["measured", "inferred", "synthesised"]

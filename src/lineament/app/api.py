@@ -57,4 +57,4 @@ def simulate(
     pixels, rng = read_picture(scene).pixels, np.random.default_rng(seed)
     if isinstance(camera, DistantCamera):
         return to_bytes(camera.capture(pixels, rng))
-    return to_array(camera.capture(fit(pixels, camera.size), rng))
+    return to_array(camera.capture(fit(pixels, camera.scene_size), rng))

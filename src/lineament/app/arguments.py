@@ -22,13 +22,31 @@ Psf = Annotated[
         rich_help_panel=LENSLESS,
     ),
 ]
+CameraFile = Annotated[
+    Path | None,
+    Option(
+        exists=True,
+        dir_okay=False,
+        metavar="FILE",
+        help="A camera file, in place of --psf.",
+        rich_help_panel=LENSLESS,
+    ),
+]
 BoundaryOption = Annotated[
-    Boundary,
-    Option(help="Light that leaves the sensor is lost, or wraps round.", rich_help_panel=LENSLESS),
+    Boundary | None,
+    Option(
+        help="Light that leaves the sensor is lost, or wraps round.",
+        show_default="cropped",
+        rich_help_panel=LENSLESS,
+    ),
 ]
 TransferOption = Annotated[
-    Transfer,
-    Option(help="The capture holds light, or gamma-coded values.", rich_help_panel=LENSLESS),
+    Transfer | None,
+    Option(
+        help="The capture holds light, or gamma-coded values.",
+        show_default="linear",
+        rich_help_panel=LENSLESS,
+    ),
 ]
 Detail = Annotated[
     float,

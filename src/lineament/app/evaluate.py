@@ -37,8 +37,10 @@ def evaluate(
         ),
     ] = None,
     study: Annotated[
-        Literal["distance"] | None,
-        Option(help="distance: recognition at 4 to 16 pixels between the eyes, with plots."),
+        Literal["distance", "masks"] | None,
+        Option(
+            help="Recognition against the pixels between the eyes, or identity by mask and light."
+        ),
     ] = None,
     recogniser: Annotated[
         Path | None,
@@ -82,7 +84,7 @@ def evaluate(
 ) -> None:
     """Degrade sharp faces, restore them, and score identity, PSNR, rank 1, sharpness and look."""
     from lineament import Restorer, Settings
-    from lineament.evaluation import distance
+    from lineament.evaluation import distance, optics
     from lineament.evaluation.baselines import PRIOR_FACES, FacePrior
     from lineament.evaluation.benchmark import Benchmark, Gallery, readable_faces
     from lineament.evaluation.conditions import condition, read_mask
@@ -93,17 +95,19 @@ def evaluate(
 
     if study and conditions:
         raise SettingsError("--study chooses its own conditions")
-    if study:
+    if study == "distance":
         conditions, methods = ",".join(distance.CONDITIONS), methods or ",".join(distance.METHODS)
         gallery = gallery or [faces]
     mask = read_mask(psf)
     cameras = {name: condition(name, mask) for name in _split(conditions or _CONDITIONS)}
+    if study == "masks":
+        cameras, methods = optics.mask_conditions(), methods or "inferred"
     chosen = _split(methods or _METHODS)
     items = list_inputs([faces]).inputs[:limit]
     if not items:
         raise InputError(f"no pictures in {faces}")
     judge, spectrum, known = Recogniser(recogniser), None, None
-    if "baseline" in chosen and cameras.keys() & {"bright", "dim"}:
+    if "baseline" in chosen and (study == "masks" or cameras.keys() & {"bright", "dim"}):
         spectrum = FacePrior.of(readable_faces(list_inputs([prior or faces]).inputs[:PRIOR_FACES]))
     if gallery:
         known = Gallery(track(list_inputs(gallery).inputs, "Reading the gallery"), judge)
@@ -123,9 +127,13 @@ def evaluate(
             complain(str(error))
     rows = summarise(scores)
     _print_table(_columns(rows))
-    if study and rows:
+    if study == "masks" and rows:
+        _print_table(optics.mask_table(rows))
+    if study == "masks" and rows and out:
+        say(f"the plot is in {optics.plot_masks(rows, out / 'masks.png')}")
+    if study == "distance" and rows:
         _print_table(distance.recognition_table(rows))
-    if study and rows and out:
+    if study == "distance" and rows and out:
         say(f"the plot is in {distance.plot_recognition(rows, out / 'distance.png')}")
         first = next(item.path for item in items if item.relative.as_posix() == scores[0].file)
         say(f"an example is in {distance.draw_example(benchmark, first, out / 'example.png')}")

@@ -9,8 +9,9 @@ from typer import Argument, Exit, Option
 from lineament.app import arguments as shared
 from lineament.app.arguments import LENSLESS
 from lineament.app.console import complain, say, track
+from lineament.app.lens import CameraOptions
 from lineament.errors import InputError, SettingsError
-from lineament.options import Box, Finder, Method, Solver
+from lineament.options import Bayer, Box, Finder, Method, Solver
 
 if TYPE_CHECKING:
     from lineament.pipeline.batch import Outcome
@@ -45,8 +46,9 @@ def restore(
         Option(help="Enlargement of the scene.", show_default="up to 4, within 4096 pixels"),
     ] = None,
     psf: shared.Psf = None,
-    boundary: shared.BoundaryOption = "cropped",
-    transfer: shared.TransferOption = "linear",
+    camera: shared.CameraFile = None,
+    boundary: shared.BoundaryOption = None,
+    transfer: shared.TransferOption = None,
     gain: Annotated[
         float | None,
         Option(
@@ -55,9 +57,30 @@ def restore(
             rich_help_panel=LENSLESS,
         ),
     ] = None,
+    bayer: Annotated[
+        Bayer | None,
+        Option(
+            case_sensitive=False,
+            help="Captures and PSF are mosaics of this pattern.",
+            rich_help_panel=LENSLESS,
+        ),
+    ] = None,
+    refocus: Annotated[
+        bool,
+        Option(
+            "--refocus",
+            help="Rescale the PSF to each capture's distance.",
+            rich_help_panel=LENSLESS,
+        ),
+    ] = False,
     solver: Annotated[
-        Solver, Option(help="How the capture is undone.", rich_help_panel=LENSLESS)
-    ] = "wiener",
+        Solver | None,
+        Option(help="How the capture is undone.", show_default="wiener", rich_help_panel=LENSLESS),
+    ] = None,
+    plot: Annotated[
+        bool,
+        Option("--plot", help="Plot the convergence of admm or fista.", rich_help_panel=LENSLESS),
+    ] = False,
     iterations: Annotated[
         int | None,
         Option(
@@ -75,12 +98,12 @@ def restore(
 
     x.jpg gives x.face1.png, x.face2.png..., x.scene.png and the record x.json.
     """
-    lensless_choices = (boundary, transfer, gain, solver, iterations)
-    if psf is None and lensless_choices != ("cropped", "linear", None, "wiener", None):
-        raise SettingsError("--boundary, --transfer, --gain, --solver and --iterations need --psf")
+    lens = CameraOptions(psf, camera, boundary, transfer, gain, bayer, refocus)
+    if not lens.given and (solver or iterations or plot):
+        raise SettingsError("--solver, --iterations and --plot need --psf or --camera")
     place = None if box is None else _parse_box(box)
 
-    from lineament import Restorer, Settings, lensless_camera
+    from lineament import Restorer, Settings
     from lineament.files.listing import CAPTURES, PICTURES, VIDEOS, list_inputs
     from lineament.pipeline.batch import restore_files
 
@@ -92,23 +115,21 @@ def restore(
         iterations=iterations,
         scale=scale,
         video=video,
+        plot=plot,
         weights=weights,
         generator=generator,
         device=device,
         seed=seed,
     )
-    camera = lensless_camera(psf, boundary=boundary, transfer=transfer, gain=gain) if psf else None
-    listing = list_inputs(
-        inputs,
-        CAPTURES if psf else PICTURES if burst else PICTURES | VIDEOS,
-        leave_out=[psf] if psf else [],
-    )
+    loaded = lens.load()
+    kinds = CAPTURES if lens.given else PICTURES if burst else PICTURES | VIDEOS
+    listing = list_inputs(inputs, kinds, lens.own_files())
     if not listing.inputs:
         raise InputError(
             f"no pictures in {', '.join(map(str, inputs))} ({len(listing.skipped)} files skipped)"
         )
     outcomes = restore_files(
-        Restorer(settings), listing.inputs, out, camera, aligned=aligned, box=place, burst=burst
+        Restorer(settings), listing.inputs, out, loaded, aligned=aligned, box=place, burst=burst
     )
     if _report(
         track(outcomes, "Restoring", 1 if burst else len(listing.inputs)), len(listing.skipped), out

@@ -8,6 +8,7 @@ from typer import Argument, Exit, Option
 from lineament.app import arguments as shared
 from lineament.app.arguments import LENSLESS
 from lineament.app.console import complain, say, track
+from lineament.app.lens import CameraOptions
 from lineament.errors import InputError, SettingsError
 
 _DISTANT = "Distant camera"
@@ -30,8 +31,9 @@ def simulate(
         float | None, Option(help="Shot noise: electrons per pixel for a white scene.")
     ] = None,
     psf: shared.Psf = None,
-    boundary: shared.BoundaryOption = "cropped",
-    transfer: shared.TransferOption = "linear",
+    camera: shared.CameraFile = None,
+    boundary: shared.BoundaryOption = None,
+    transfer: shared.TransferOption = None,
     bits: Annotated[
         int | None, Option(help="Quantise to this depth.", rich_help_panel=LENSLESS)
     ] = None,
@@ -49,30 +51,31 @@ def simulate(
 
     Lensless captures are float32 .npy files; distant pictures are .png files; a burst is a folder.
     """
-    lensless = (boundary, transfer, bits) != ("cropped", "linear", None)
-    distant = (size, blur, jpeg) != (None, 0, None)
-    if condition and (lensless or distant or noise or electrons):
+    lens = CameraOptions(psf, camera, boundary, transfer)
+    distant, noisy = (size, blur, jpeg) != (None, 0, None), noise or electrons or bits
+    if condition and (camera or boundary or transfer or distant or noisy):
         raise SettingsError("--condition fixes the camera; it takes only --psf and --seed")
-    if not condition and (distant if psf else lensless or size is None):
-        raise SettingsError("choose one camera: --psf FILE, --size N or --condition NAME")
+    if not condition and (distant if lens.given else bits or size is None):
+        raise SettingsError(
+            "choose one camera: --psf FILE, --camera FILE, --size N or --condition NAME"
+        )
 
-    from lineament import DistantCamera, Sensor, lensless_camera
+    from dataclasses import replace
+
+    from lineament import DistantCamera, Sensor
     from lineament.evaluation.simulation import Simulation
     from lineament.files.listing import list_inputs
 
     if condition:
         simulation = Simulation.of_condition(condition, psf)
-    elif psf:
-        sensor = Sensor(electrons, noise / 255, bits)
+    elif loaded := lens.load():
         simulation = Simulation(
-            lensless_camera(psf, boundary=boundary, transfer=transfer, sensor=sensor)
+            replace(loaded, sensor=Sensor(electrons, noise / 255, bits)) if noisy else loaded
         )
     else:
-        side = size or 0
-        simulation = Simulation(
-            DistantCamera((side, side), blur, Sensor(electrons, noise / 255, 8), jpeg)
-        )
-    items = list_inputs(inputs, leave_out=[psf] if psf else []).inputs
+        sensor = Sensor(electrons, noise / 255, 8)
+        simulation = Simulation(DistantCamera((size or 0, size or 0), blur, sensor, jpeg))
+    items = list_inputs(inputs, leave_out=lens.own_files()).inputs
     if not items:
         raise InputError(f"no pictures in {', '.join(map(str, inputs))}")
     if condition and simulation.lensless and not psf:

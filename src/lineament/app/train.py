@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from lineament.app import arguments as shared
 from lineament.app.console import progress_bar, say, track
+from lineament.errors import SettingsError
 
 if TYPE_CHECKING:
     from lineament.training.loop import Plan, Recipe
@@ -106,6 +107,44 @@ def tuning(
 
     shop = Workshop(out, device, seed, track, generator)
     _run(shop, shop.tuning(faces, samples), Plan(steps, batch, minutes, workers, seed))
+
+
+@app.command()
+def camera(
+    file: Annotated[Path, Argument(exists=True, dir_okay=False, help="The camera file.")],
+    faces: Faces,
+    out: shared.Out,
+    captures: Annotated[
+        Path | None,
+        Option(exists=True, metavar="DIR", help="Real captures, in place of simulated ones."),
+    ] = None,
+    truths: Annotated[
+        Path | None,
+        Option(
+            exists=True, metavar="DIR", help="What they show: FFHQ-framed faces of the same names."
+        ),
+    ] = None,
+    pairs: Annotated[int, Option(min=2, help="How many captures to simulate.")] = 300,
+    steps: Steps = 400,
+    batch: Batch = 12,
+    minutes: Minutes = None,
+    workers: Workers = 0,
+    device: shared.Device = "auto",
+    seed: shared.Seed = 0,
+) -> None:
+    """Tune the refiner to one camera. The folder's own camera.toml then uses it."""
+    if (captures is None) != (truths is None):
+        raise SettingsError("--captures and --truths go together")
+
+    from lineament.training.loop import Plan
+    from lineament.training.workshop import Workshop
+
+    shop = Workshop(out, device, seed, track)
+    _run(
+        shop,
+        shop.camera(file, faces, captures, truths, pairs),
+        Plan(steps, batch, minutes, workers, seed),
+    )
 
 
 @app.command()

@@ -1,7 +1,7 @@
-"""The lensless camera: a mask in front of a bare sensor."""
+"""Lensless cameras: a mask in front of a bare sensor."""
 
-import hashlib
-from dataclasses import dataclass, field
+import math
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,66 +9,114 @@ from pydantic import JsonValue
 from torch import Tensor
 
 from lineament.cameras.convolution import Convolve
+from lineament.cameras.readout import Readout
 from lineament.cameras.sensor import Sensor
+from lineament.cameras.setup import Setup, describe
 from lineament.errors import InputError, SettingsError
-from lineament.files.captures import read_capture
+from lineament.files.captures import read_frame
 from lineament.files.pictures import Source
-from lineament.options import Boundary, Transfer, check_choice
+from lineament.options import Bayer, Boundary, Transfer, check_choice
 from lineament.pixels import Size, size_of, to_linear
+
+_NARROWEST_SPREAD = 50
+"""A PSF that covers fewer pixels than this is a lens's, and shows the scene's own sharp points."""
+
+
+@dataclass(frozen=True)
+class Separable:
+    """y = L x Rᵀ: a mask that is the product of two one-dimensional patterns, as FlatCam's is."""
+
+    left: Tensor
+    right: Tensor
+
+    def forward(self, scene: Tensor) -> Tensor:
+        return self.left.to(scene) @ scene @ self.right.to(scene).T
+
+    def adjoint(self, capture: Tensor) -> Tensor:
+        return self.left.to(capture).T @ capture @ self.right.to(capture)
 
 
 @dataclass(frozen=True, eq=False)
 class LenslessCamera:
-    """capture = sensor(psf ∗ light(scene) / gain).
+    """capture = sensor(psf ∗ (shading · light(scene)) / gain).
 
     Attributes:
-        psf: (1 or 3, H, W), at any scale, with the optical axis at pixel (H//2, W//2).
+        psf: (1 or 3, H, W), at any scale, with the optical axis at pixel (H//2, W//2); or, for a
+            camera that no one PSF describes, its two calibration matrices.
         boundary: Whether light that leaves the sensor is lost or wraps round.
         transfer: Whether the capture holds light or gamma-coded values.
         gain: Scene value per capture unit with the PSF at unit sum; None exposes automatically.
         sensor: Noise for simulation. Restoration estimates the noise from the capture.
+        setup: What a camera file adds.
+        sensor_size: Of the upright capture, in the PSF's pixels; None if it is the PSF's size.
     """
 
-    psf: Tensor
+    psf: Tensor | Separable
     boundary: Boundary = "cropped"
     transfer: Transfer = "linear"
     gain: float | None = None
     sensor: Sensor = field(default_factory=Sensor)
+    setup: Setup = field(default_factory=Setup)
+    sensor_size: Size | None = None
 
     def __post_init__(self) -> None:
         check_choice("boundary", self.boundary, Boundary)
         check_choice("transfer", self.transfer, Transfer)
-        if self.gain is not None and not 0 < self.gain < np.inf:
+        if self.gain is not None and not 0 < self.gain < math.inf:
             raise SettingsError(f"gain must be positive, not {self.gain}")
-        if not self.psf.isfinite().all():
+        if isinstance(self.psf, Tensor) and not self.psf.isfinite().all():
             raise InputError("the PSF holds values that are not numbers")
-        if not (self.psf.sum((-2, -1)) > 0).all():
+        if isinstance(self.psf, Tensor) and not (self.psf.sum((-2, -1)) > 0).all():
             raise InputError("the PSF is empty: it holds no light")
 
     @property
     def size(self) -> Size:
-        return size_of(self.psf)
+        """Of a capture."""
+        if isinstance(self.psf, Separable):
+            return len(self.psf.left), len(self.psf.right)
+        return self.sensor_size or size_of(self.psf)
+
+    @property
+    def scene_size(self) -> Size:
+        if isinstance(self.psf, Separable):
+            return self.psf.left.shape[1], self.psf.right.shape[1]
+        return self.size
 
     @cached_property
     def optics(self) -> Convolve:
-        return Convolve(self.psf / self.psf.sum((-2, -1), True), self.boundary == "circular")
+        if isinstance(self.psf, Separable):
+            raise SettingsError("this needs a camera with a PSF, not a separable one")
+        unit = self.psf / self.psf.sum((-2, -1), True)
+        return Convolve(unit, self.boundary == "circular", self.sensor_size)
 
     @cached_property
-    def _psf_hash(self) -> str:
-        return hashlib.sha256(self.psf.numpy().tobytes()).hexdigest()
+    def spreads_widely(self) -> bool:
+        if isinstance(self.psf, Separable):
+            return True
+        return bool(self.optics.psf.mean(0).square().sum() < 1 / _NARROWEST_SPREAD)
 
-    def description(self) -> dict[str, JsonValue]:
+    @cached_property
+    def description(self) -> JsonValue:
         """All that shapes a result, for its record."""
-        choices = {name: getattr(self, name) for name in ("boundary", "transfer", "gain")}
-        return {"psf_sha256": self._psf_hash, **choices}
+        return describe(self)
 
     def light(self, scene: Tensor) -> Tensor:
         """The values that the mask mixes, from an sRGB scene."""
         return to_linear(scene) if self.transfer == "linear" else scene
 
     def capture(self, scene: Tensor, rng: np.random.Generator) -> Tensor:
-        """What the sensor records of an sRGB scene of the PSF's size."""
-        return self.sensor.read(self.optics.forward(self.light(scene)) / (self.gain or 1), rng)
+        """The raw frame for an sRGB scene of `scene_size`."""
+        light = self.light(scene) * self.setup.shading_at(self.scene_size)
+        optics = self.psf if isinstance(self.psf, Separable) else self.optics
+        read = self.sensor.read(optics.forward(light) / (self.gain or 1), rng)
+        return self.setup.readout.record(read)
+
+
+def read_psf(source: Source, readout: Readout) -> Tensor:
+    """A PSF that was recorded as captures are. None of its pixels is taken for bad."""
+    frame = replace(read_frame(source), white_level=None)
+    values = replace(readout, white_level=None, dark=None).read(frame, spread_out=False).light
+    return values[:1] if (values == values[:1]).all() else values
 
 
 def lensless_camera(
@@ -78,9 +126,10 @@ def lensless_camera(
     transfer: Transfer = "linear",
     gain: float | None = None,
     sensor: Sensor | None = None,
+    bayer: Bayer | None = None,
+    refocus: bool = False,
 ) -> LenslessCamera:
-    """A `LenslessCamera` from its PSF: a file, an array, a Pillow image or a tensor."""
-    values = read_capture(psf)
-    if (values == values[:1]).all():
-        values = values[:1]
-    return LenslessCamera(values, boundary, transfer, gain, sensor or Sensor())
+    """A `LenslessCamera` from its PSF alone: a file, an array, a Pillow image or a tensor."""
+    setup = Setup(Readout(bayer=bayer), refocus=refocus)
+    values = read_psf(psf, setup.readout)
+    return LenslessCamera(values, boundary, transfer, gain, sensor or Sensor(), setup)

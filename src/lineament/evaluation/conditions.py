@@ -7,8 +7,9 @@ from pathlib import Path
 from torch import Tensor
 
 from lineament.cameras.distant import BurstCamera, DistantCamera
-from lineament.cameras.lensless import LenslessCamera, lensless_camera
+from lineament.cameras.lensless import LenslessCamera, read_psf
 from lineament.cameras.masks import random_mask
+from lineament.cameras.readout import Readout
 from lineament.cameras.sensor import Sensor
 from lineament.errors import SettingsError
 from lineament.networks.refiner import SIZE
@@ -20,7 +21,7 @@ _ELECTRONS = {"bright": 4_000_000, "dim": 400_000}
 
 def read_mask(path: Path | None) -> Tensor:
     """The mask in a file; with none, the benchmark's."""
-    return lensless_camera(path).psf if path else random_mask(SIZE)
+    return read_psf(path, Readout()) if path else random_mask(SIZE)
 
 
 def condition(name: str, mask: Tensor) -> Camera:

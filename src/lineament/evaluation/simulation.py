@@ -51,7 +51,7 @@ class Simulation:
         rng = np.random.default_rng([seed, zlib.crc32(to_bytes(scene).tobytes())])
         if isinstance(self.camera, LenslessCamera):
             stream = io.BytesIO()
-            np.save(stream, to_array(self.camera.capture(fit(scene, self.camera.size), rng)))
+            np.save(stream, to_array(self.camera.capture(fit(scene, self.camera.scene_size), rng)))
             _write_new(target, stream.getvalue())
         elif isinstance(self.camera, BurstCamera):
             for number, frame in enumerate(self.camera.capture(scene, rng)):
@@ -64,7 +64,7 @@ class Simulation:
 
     def save_mask(self, folder: Path) -> Path:
         assert isinstance(self.camera, LenslessCamera)
-        _write_new(folder / "mask.png", _png(self.camera.psf))
+        _write_new(folder / "mask.png", _png(self.camera.optics.psf / self.camera.optics.psf.max()))
         return folder / "mask.png"
 
 

@@ -17,8 +17,9 @@ from lineament.pixels import brighten, size_of
 MAX_FACES = 1000
 _SMALL_PICTURE = 320
 _SMALLEST_SIDE = 14
-_FOUND, _PLAUSIBLE = 0.9, 0.02
-"""Scores: what an unaided search must reach, and what a face that the user points at must."""
+_FOUND, _FOUND_FILLING, _PLAUSIBLE = 0.989, 0.9, 0.02
+"""The scores that a face must reach. A search tries thousands of places, but only a few where a
+face would fill the picture; and a user points at one."""
 _YUNET_SURE = 0.85
 _BOX_TO_SIDE = 1.45
 
@@ -94,7 +95,10 @@ class FaceFinder:
             search(network, picture, min(max(smallest, _SMALLEST_SIDE), min(size_of(picture))))
         )
         placed = [place(network, picture, candidate.frame) for candidate in rough]
-        return distinct([face for face in placed if face.score > _FOUND])
+        filling = max(size_of(picture)) / 2
+        return distinct(
+            [f for f in placed if f.score > (_FOUND_FILLING if f.frame.side > filling else _FOUND)]
+        )
 
     def _search_turned(self, picture: Tensor) -> list[Detection]:
         """A bare sensor sees the world upside down, and may be mounted on its side."""
@@ -133,7 +137,7 @@ class FaceFinder:
         for candidate in _within_limit(distinct(rough)):
             face = place(self._networks.landmarks, picture, candidate.frame)
             sure = candidate.score > _YUNET_SURE
-            if same_face(face, candidate) and face.score > (0.2 if sure else 0.7):
+            if same_face(face, candidate) and face.score > (0.2 if sure else _FOUND_FILLING):
                 faces.append(face)
             elif sure:
                 faces.append(candidate)

@@ -17,7 +17,7 @@ def _suffixes(names: str) -> frozenset[str]:
 
 PICTURES = _suffixes("jpg jpeg jpe jfif png tif tiff webp bmp pgm ppm pnm gif heic heif avif jp2")
 VIDEOS = _suffixes("mp4 m4v mov mkv webm avi mpg mpeg ts mts m2ts flv wmv asf ogv 3gp h264 264 y4m")
-CAPTURES = PICTURES | _suffixes("npy npz")
+CAPTURES = PICTURES | _suffixes("npy npz mat dng")
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Weights files, and the set of networks that one restorer keeps loaded."""
 
 import contextlib
+import copy
 import json
 import time
 from collections.abc import Iterator
@@ -105,6 +106,8 @@ class Networks:
             raise ModelError(f"{folder} is not a folder of .safetensors weights")
         self.device, self._folder, self._generator = device, folder, generator
         self._hashes: dict[str, str] = {}
+        self._files: dict[str, Path] = {}
+        self._tuned: Networks | None = None
         self._failures: dict[str, tuple[float, ModelError]] = {}
 
     @cached_property
@@ -133,6 +136,14 @@ class Networks:
         with self._one_try("detector"):
             return downloads.locate(downloads.DETECTOR)
 
+    def with_refiner(self, path: Path) -> "Networks":
+        """The same networks, but for a refiner that was tuned to one camera."""
+        if self._tuned is None or self._tuned.path("refiner") != path:
+            self._tuned = copy.copy(self)
+            vars(self._tuned).pop("refiner", None)
+            self._tuned._hashes, self._tuned._files = {}, {"refiner": path}
+        return self._tuned
+
     def hash(self, name: str) -> str:
         """The SHA-256 of the file that a model comes from; this downloads nothing."""
         if name == "detector":
@@ -155,6 +166,8 @@ class Networks:
             raise
 
     def path(self, name: str) -> Path:
+        if name in self._files:
+            return self._files[name]
         own = (self._folder or SHIPPED) / f"{name}.safetensors"
         return own if own.exists() else SHIPPED / own.name
 

@@ -14,7 +14,14 @@ from lineament.faces.placing import project
 from lineament.methods.face import RELIABLE_IPD, RestoredFace
 from lineament.networks.store import Networks
 from lineament.options import Finder, Level
-from lineament.pipeline.record import RECORD_VERSION, FaceRecord, InputRecord, Record, SceneRecord
+from lineament.pipeline.record import (
+    RECORD_VERSION,
+    FaceRecord,
+    InputRecord,
+    Record,
+    SceneRecord,
+    SolutionRecord,
+)
 from lineament.pipeline.result import Face, Output, Result
 from lineament.pipeline.scene import Scene, as_rgb
 from lineament.pixels import size_of, to_bytes
@@ -59,6 +66,7 @@ class Draft:
     if_faceless: str = "no face was found"
     mismatch: str | None = None
     remark: str | None = None
+    solution: SolutionRecord | None = None
 
     def finish(self, faces: list[Face], scene: Scene | None, networks: Networks) -> Result:
         level = highest([face.level for face in faces])
@@ -76,6 +84,7 @@ class Draft:
             finder=self.finder,
             status="psf_mismatch" if self.mismatch else "ok" if faces else "no_face",
             message=f"{message}; {self.remark}" if self.remark else message,
+            solution=self.solution,
             faces=[face.record for face in faces],
             scene=SceneRecord(level=level, scale=scene.scale) if scene else None,
         )

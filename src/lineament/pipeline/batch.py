@@ -53,7 +53,7 @@ def restore_files(
             digest = joint_hash([input_hash(item.path), *map(hash_if_readable, frames)])
             name = names.claim(item, digest)
             record_path = folder / f"{name}.json"
-            record = _finished(record_path, digest, settings, restorer.networks)
+            record = _finished(record_path, digest, settings, restorer.networks_for(camera))
             reused = record is not None
             if record is None:
                 source = [item.path, *frames] if burst else item.path

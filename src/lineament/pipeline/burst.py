@@ -11,8 +11,8 @@ from lineament.faces.registration import Match, Reference, agreement, is_plausib
 from lineament.methods.face import MeasuredFace
 from lineament.pixels import resize, size_of, to_grey, warp
 from lineament.solvers.frames import Registered, fuse_frames
-from lineament.solvers.lensless import Reconstruction
 from lineament.solvers.measurement import Measurement
+from lineament.solvers.reconstruction import Reconstruction
 
 MAX_FRAMES = 256
 _OVERSAMPLED_BELOW = 160
@@ -113,17 +113,16 @@ def _fuse_ordinary(views: list[_View]) -> MeasuredFace:
 def _fuse_lensless(views: list[_View]) -> MeasuredFace:
     """Convolution commutes with motion, so each frame is solved as if it were the mean."""
     first, size = views[0], size_of(views[0].pixels)
-    assert first.lensless
-    total, weights = torch.zeros_like(first.pixels), torch.zeros(1, *size)
-    level = None
+    middle = first.frame.moved(scale=0.6).window(size)
+    lights, weights = list[Tensor](), list[Tensor]()
     for view in views:
         assert view.lensless
-        light = warp(view.lensless.pooled_light(len(views)), between(first.frame, view.frame), size)
-        brightness = float(light[:, *first.frame.moved(scale=0.6).window(size)].mean())
-        level = level or brightness
-        weight = _weight(view, first.frame, size)
-        total += weight * light.expand_as(total) * (level / brightness)
-        weights += weight
-    return MeasuredFace(
-        first.lensless.pooled_picture(total / weights, len(views)), first.frame, lensless=True
-    )
+        light, noise = view.lensless.pooled_light(len(views))
+        light = warp(light, between(first.frame, view.frame), size).expand_as(first.pixels)
+        lights.append(
+            light * (lights[0][:, *middle].mean() / light[:, *middle].mean()) if lights else light
+        )
+        weights.append(_weight(view, first.frame, size))
+    mean = (torch.stack(lights) * torch.stack(weights)).sum(0) / torch.stack(weights).sum(0)
+    assert first.lensless
+    return MeasuredFace(first.lensless.to_picture(mean, noise), first.frame, lensless=True)

@@ -11,9 +11,10 @@ from torch import Tensor
 
 from lineament.cameras.lensless import LenslessCamera
 from lineament.errors import InputError
-from lineament.files.captures import read_capture
+from lineament.files.captures import read_frame
 from lineament.files.pictures import Source, read_picture, reading
 from lineament.networks.downloads import file_hash
+from lineament.pipeline.record import SolutionRecord
 from lineament.pipeline.settings import Settings
 from lineament.solvers.lensless import solve
 from lineament.solvers.measurement import Measurement, Photograph
@@ -26,6 +27,7 @@ class Loaded:
     alpha: Tensor | None = None
     mismatch: str | None = None
     left_out: int = 0
+    solution: SolutionRecord | None = None
 
 
 def path_of(source: Source) -> Path | None:
@@ -48,10 +50,18 @@ def load(source: Source, camera: LenslessCamera | None, settings: Settings) -> L
     if camera is None:
         picture = read_picture(source)
         return Loaded(Photograph(picture.pixels), _hash(source, picture.pixels), picture.alpha)
-    capture = read_capture(source)
+    frame = read_frame(source)
     with naming(source):
-        solved = solve(capture, camera, settings.solver, settings.iterations)
-    return Loaded(solved, _hash(source, capture), None, solved.mismatch, solved.left_out)
+        solved = solve(frame, camera, settings.solver, settings.iterations)
+    how = solved.solution
+    changes = [float(f"{change:.3g}") for change in how.changes]
+    record = SolutionRecord(
+        solver=how.solver,
+        binning=solved.binning,
+        psf_scale=round(how.psf_scale, 4),
+        changes=changes,
+    )
+    return Loaded(solved, _hash(source, frame.values), None, how.mismatch, solved.left_out, record)
 
 
 def input_hash(path: Path) -> str:

@@ -58,6 +58,15 @@ class VideoRecord(SceneRecord):
     pass
 
 
+class SolutionRecord(BaseModel):
+    solver: str
+    binning: int
+    psf_scale: float
+    changes: list[float]
+    file: str | None = None
+    """The plot of `changes`."""
+
+
 class Record(BaseModel):
     """See docs/formats.md."""
 
@@ -72,9 +81,14 @@ class Record(BaseModel):
     faces: list[FaceRecord]
     scene: SceneRecord | None
     video: VideoRecord | None = None
+    solution: SolutionRecord | None = None
 
     def files(self) -> list[str]:
-        return [part.file for part in (*self.faces, self.scene, self.video) if part and part.file]
+        return [
+            part.file
+            for part in (*self.faces, self.scene, self.video, self.solution)
+            if part and part.file
+        ]
 
 
 def read_record(path: str | Path) -> Record:

@@ -100,7 +100,7 @@ class Restorer:
         faces: list[Face] = []
         # The largest face goes back last: it is the nearest, and so lies in front.
         for detection, (face, frames) in zip(found[::-1], measured[::-1], strict=True):
-            restored = self.apply_method(face)
+            restored = self.apply_method(face, camera)
             if scene:
                 scene.put(restored.pixels, detection.frame)
             faces.insert(0, describe_face(restored, detection, measurement, digest))
@@ -121,11 +121,19 @@ class Restorer:
             else None
         )
         why = _why_faceless(measurement, aligned or box is not None)
-        draft = Draft(path, described, settings, finder, why, loaded.mismatch, fused)
-        return draft.finish(faces, scene, self.networks)
+        draft = Draft(
+            path, described, settings, finder, why, loaded.mismatch, fused, loaded.solution
+        )
+        return draft.finish(faces, scene, self.networks_for(camera))
 
-    def apply_method(self, face: MeasuredFace) -> RestoredFace:
-        return _METHODS[self.settings.method](face, self.networks, self.settings.detail)
+    def apply_method(
+        self, face: MeasuredFace, camera: LenslessCamera | None = None
+    ) -> RestoredFace:
+        return _METHODS[self.settings.method](face, self.networks_for(camera), self.settings.detail)
+
+    def networks_for(self, camera: LenslessCamera | None) -> Networks:
+        tuned = camera and camera.setup.refiner
+        return self.networks.with_refiner(tuned) if tuned else self.networks
 
     def describe(
         self, camera: LenslessCamera | None, aligned: bool, box: Box | None, burst: bool
@@ -136,10 +144,10 @@ class Restorer:
             if aligned:
                 raise SettingsError("aligned and box exclude each other: give one of them")
         names = ["method", "detail", "finder", "scale", "video", "seed"]
-        names += ["solver", "iterations"] if camera else []
+        names += ["solver", "iterations", "plot"] if camera else []
         described = {name: getattr(self.settings, name) for name in names}
         described |= {"aligned": aligned, "box": box and [float(x) for x in box], "burst": burst}
-        described["camera"] = camera.description() if camera else None
+        described["camera"] = camera.description if camera else None
         return described
 
     def _find(

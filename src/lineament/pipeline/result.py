@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +15,7 @@ from lineament.files.atomic import write_atomically
 from lineament.files.marks import VIDEO_SUFFIX, mark, marked_input
 from lineament.files.png import encode_png
 from lineament.options import Level
+from lineament.pipeline.convergence import plot_convergence
 from lineament.pipeline.record import FaceRecord, Record, Status, read_record
 
 
@@ -99,6 +100,11 @@ class Result:
         if self.film and record.video:
             record.video.file = f"{base.name}{VIDEO_SUFFIX}"
             outputs[record.video.file] = self.film
+        if (solved := record.solution) and solved.changes and record.settings.get("plot"):
+            solved.file = f"{base.name}.convergence.png"
+            outputs[solved.file] = partial(
+                plot_convergence, solved.changes, solved.solver, record.input.sha256
+            )
 
         listed = read_record(record_path).files() if record_path.exists() else []
         for path in map(base.with_name, outputs):

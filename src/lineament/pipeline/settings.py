@@ -17,10 +17,11 @@ class Settings:
         method: `anchored`; `uhsr` for sparse coding; or `linear` for the measurement alone.
         detail: How much synthesis, from 0 to 1. At 0 no generator is needed.
         finder: `builtin` needs no download; `auto` uses YuNet on large ordinary scenes only.
-        solver: For lensless captures.
+        solver: For lensless captures; None is the camera file's, or else `wiener`.
         iterations: Exactly this many steps of an iterative solution; None runs until converged.
         scale: How many times the scene is enlarged; None is up to 4, within 4096 pixels.
         video: Saving a video's result also writes the restored video.
+        plot: Saving an `admm` or `fista` result also plots its convergence.
         weights: A folder from `lineament train`; what it lacks comes from the package.
         generator: MobileStyleGAN's file, in place of the download.
         device: `auto`, `cpu`, `cuda`, `cuda:1`, …
@@ -30,10 +31,11 @@ class Settings:
     method: Method = "anchored"
     detail: float = 1.0
     finder: Finder = "auto"
-    solver: Solver = "wiener"
+    solver: Solver | None = None
     iterations: int | None = None
     scale: int | None = None
     video: bool = False
+    plot: bool = False
     weights: str | Path | None = None
     generator: str | Path | None = None
     device: str = "auto"
@@ -42,7 +44,7 @@ class Settings:
     def __post_init__(self) -> None:
         check_choice("method", self.method, Method)
         check_choice("finder", self.finder, Finder)
-        check_choice("solver", self.solver, Solver)
+        check_choice("solver", self.solver or "wiener", Solver)
         if not 0 <= self.detail <= 1:
             raise SettingsError(f"detail must be from 0 to 1, not {self.detail}")
         if self.iterations is not None and self.iterations < 1:

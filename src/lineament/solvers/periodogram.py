@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from lineament.cameras.convolution import Convolve
+from lineament.cameras.convolution import Convolve, wrap
 from lineament.pixels import Size, size_of
 from lineament.solvers.spectrum import to_axes
 
@@ -51,10 +51,14 @@ def taper(grid: Size) -> Tensor:
 
 def gain_through(psf: Tensor, window: Tensor) -> Tensor:
     """|H|² as a window lets it be seen: smeared by the window's own spectrum."""
-    height, width = size_of(psf)
-    grid = 2 * height, 2 * width
-    of_psf, of_window = (
-        torch.fft.irfft2(squared(torch.fft.rfft2(x.double(), grid)), grid) for x in (psf, window)
+    size = size_of(window)
+    # Large enough that neither autocorrelation wraps onto the lags that the window has.
+    height, width = (
+        -(-(own + seen) // seen) * seen for own, seen in zip(size_of(psf), size, strict=True)
     )
-    folded = (of_psf * of_window / window.square().sum()).view(2, height, 2, width).sum((0, 2))
+    of_psf, of_window = (
+        torch.fft.irfft2(squared(torch.fft.rfft2(x.double(), (height, width))), (height, width))
+        for x in (psf, window)
+    )
+    folded = wrap(of_psf * of_window / window.square().sum(), size)
     return torch.fft.rfft2(folded).real.clamp_min(1e-14).float()

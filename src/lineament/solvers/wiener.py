@@ -9,10 +9,12 @@ from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from lineament.cameras.convolution import Convolve
 from lineament.pixels import Size, size_of, to_display
 from lineament.solvers.conjugate import Operator, conjugate_gradients
+from lineament.solvers.measurement import Window
 from lineament.solvers.periodogram import Periodogram, gain_through, squared
 from lineament.solvers.spectrum import Spectra, from_axes, to_axes
 
@@ -29,36 +31,45 @@ def wiener(
     spectra: Spectra,
     valid: Tensor | None = None,
     iterations: int | None = None,
-) -> Tensor:
-    """The scene's light. Where it is larger than the capture, the rest lies around its field.
+    field: float | None = None,
+) -> tuple[Tensor, float]:
+    """The scene's light, and its cost in units of the noise: about 1 if the model holds.
+
+    Where the scene is larger than the capture, the rest lies around its field.
 
     Args:
         optics: The camera's convolution.
         capture: (C, H, W).
         spectra: Of the scene and the noise.
-        valid: (1, H, W): zero where a pixel is left out of the fit.
+        valid: Zero where a pixel is left out of the fit.
         iterations: Exactly this many steps, where the solution is iterative.
+        field: The share of the sensor's field from which light can come, if that is known.
     """
     size = size_of(capture)
     if optics.circular and len(optics.psf) == 1 and valid is None:
         inverse = optics.transfer.conj() / (squared(optics.transfer) + spectra.ridge(size))
-        return from_axes(_filter(to_axes(capture), inverse))
+        return from_axes(_filter(to_axes(capture), inverse)), 1.0
 
     # Light may come from beyond the field that the result shows, or the field may be all there
-    # is. Assuming the wrong one ruins the picture, so the capture decides.
+    # is. Assuming the wrong one ruins the picture, so unless the camera says, the capture decides.
     problem = _Problem(optics, capture, spectra, valid, iterations)
+    if field is not None and not optics.circular:
+        scene, cost = problem.within(centred(size, field))
+        return from_axes(scene), cost
     inverse = 1 / (squared(optics.transfer).mean(0) + spectra.ridge(optics.grid))
-    scene, cost = problem.solve(optics.grid, lambda x: _filter(x, inverse), _WIDE_STEPS)
+    everywhere = slice(0, optics.grid[0]), slice(0, optics.grid[1])
+    scene, cost = problem.solve(everywhere, lambda x: _filter(x, inverse), _WIDE_STEPS)
     if not optics.circular and _light_reaches_edge(capture):
-        # With little noise, this system's weakest directions lie below float32's rounding.
-        problem = replace(
-            problem, optics=Convolve(optics.psf.double(), False), capture=capture.double()
-        )
-        guess = _separable_inverse(problem.optics.psf.mean(0), spectra.ridge(size))
-        inside, inside_cost = problem.solve(size, guess, _FIELD_STEPS)
+        inside, inside_cost = problem.within(centred(size, 1))
         if inside_cost < _FIELD_BONUS * cost:
-            scene = inside.float()
-    return from_axes(scene)
+            scene, cost = inside, inside_cost
+    return from_axes(scene), cost
+
+
+def centred(size: Size, share: float) -> Window:
+    """The middle of a picture: this share of its width and of its height."""
+    top, left = (min(round(length * (1 - share) / 2), length // 2 - 1) for length in size)
+    return slice(top, size[0] - top), slice(left, size[1] - left)
 
 
 def estimate_noise(seen: Periodogram, spectra: Spectra) -> float:
@@ -84,20 +95,34 @@ class _Problem:
     valid: Tensor | None
     iterations: int | None
 
-    def solve(self, field: Size, guess_inverse: Operator, limit: int) -> tuple[Tensor, float]:
-        """The scene on colour axes, lit only within `field`, and its cost in units of the noise."""
-        ridge = self.spectra.ridge(field)
+    def within(self, window: Window) -> tuple[Tensor, float]:
+        """As `solve`, for a part of the sensor's field; the scene comes at the sensor's size."""
+        # With little noise, this system's weakest directions lie below float32's rounding.
+        optics = replace(self.optics, psf=self.optics.psf.double())
+        exact = replace(self, optics=optics, capture=self.capture.double())
+        scene = torch.zeros_like(self.capture)
+        guess = _separable_inverse(optics, window, self.spectra.ridge(size_of(scene[:, *window])))
+        scene[:, *window], cost = exact.solve(window, guess, _FIELD_STEPS)
+        return scene, cost
+
+    def solve(self, window: Window, guess_inverse: Operator, limit: int) -> tuple[Tensor, float]:
+        """The scene on colour axes, lit only within `window`, and its cost in units of noise."""
+        rows, columns = window
+        ridge = self.spectra.ridge((rows.stop - rows.start, columns.stop - columns.start))
         noise = self.spectra.noise(size_of(self.capture)).mean((1, 2), keepdim=True)
         weight = noise.min() / noise
-        trust = weight if self.valid is None else weight * self.valid
+        valid = 1 if self.valid is None else self.valid
 
         def forward(x: Tensor) -> Tensor:
-            return to_axes(self.optics.forward(from_axes(x)))
+            placed = F.pad(from_axes(x), (columns.start, 0, rows.start, 0))
+            return to_axes(self.optics.forward(placed) * valid)
 
         def adjoint(y: Tensor) -> Tensor:
-            return to_axes(self.optics.adjoint(from_axes(y * trust), field))
+            return to_axes(
+                self.optics.adjoint(from_axes(y * weight) * valid, self.optics.grid)[:, *window]
+            )
 
-        target = to_axes(self.capture)
+        target = to_axes(self.capture * valid)
         energy = float(noise.min()) * target.numel()
         x = conjugate_gradients(
             lambda x: adjoint(forward(x)) + weight * _filter(x, ridge),
@@ -106,7 +131,7 @@ class _Problem:
             self.iterations or limit,
             0 if self.iterations else _TOLERANCE * energy,
         )
-        cost = (trust * (forward(x) - target).square()).sum() + (
+        cost = (weight * (forward(x) - target).square()).sum() + (
             weight * x * _filter(x, ridge)
         ).sum()
         return x, float(cost) / energy
@@ -121,27 +146,31 @@ def _light_reaches_edge(capture: Tensor) -> bool:
     return bool(max(float(edge.mean()) for edge in edges) > 0.2 * capture.mean())
 
 
-def _separable_inverse(psf: Tensor, ridge: Tensor) -> Operator:
+def _separable_inverse(optics: Convolve, window: Window, ridge: Tensor) -> Operator:
     """Nearly the inverse of AᵀA + ridge, for a scene no larger than the sensor.
 
     A broad PSF's envelope passes far more than its pattern does, along about a thousand
     directions that Fourier's basis does not single out. The envelope is close to separable, so
     the eigenvectors of its two profiles do. That takes convergence from 1,000 steps to 50.
     """
+    psf, size = (
+        optics.psf.mean(0),
+        (window[0].stop - window[0].start, window[1].stop - window[1].start),
+    )
     down, across = psf.sum(1), psf.sum(0)
-    (row_gain, rows, row_power), (column_gain, columns, column_power) = map(_modes, (down, across))
-    half = gain_through(psf - down[:, None] * across, torch.ones_like(psf)) + ridge.to(psf)
-    column = torch.arange(len(across))
-    whole = half[..., torch.minimum(column, len(across) - column)]
+    row_gain, rows, row_power = _modes(down, optics.size[0], window[0])
+    column_gain, columns, column_power = _modes(across, optics.size[1], window[1])
+    half = gain_through(psf - down[:, None] * across, torch.ones(size)) + ridge.to(psf)
+    column = torch.arange(size[1])
+    whole = half[..., torch.minimum(column, size[1] - column)]
     diagonal = row_gain[:, None] * column_gain + row_power.T @ whole @ column_power
     return lambda x: rows @ (rows.T @ x @ columns / diagonal) @ columns.T
 
 
-def _modes(profile: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def _modes(profile: Tensor, sensor: int, scene: slice) -> tuple[Tensor, Tensor, Tensor]:
     """Eigenvalues and eigenvectors of TᵀT for cropped convolution, and each vector's spectrum."""
     length = len(profile)
-    index = torch.arange(length)[:, None] - torch.arange(length) + length // 2
+    index = torch.arange(sensor)[:, None] - torch.arange(scene.start, scene.stop) + length // 2
     toeplitz = profile[index % length] * ((index >= 0) & (index < length))
     values, vectors = torch.linalg.eigh(toeplitz.T @ toeplitz)
-    power = squared(torch.fft.fft(vectors, dim=0, norm="ortho"))
-    return values.clamp_min(0), vectors, power
+    return values.clamp_min(0), vectors, squared(torch.fft.fft(vectors, dim=0, norm="ortho"))

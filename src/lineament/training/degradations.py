@@ -108,15 +108,29 @@ def _lensless(face: Tensor, rng: Rng) -> Pair:
     if rng.random() < 0.07:
         camera = replace(camera, transfer="display")
     capture = camera.optics.forward(camera.light(scene))
+    if not ideal and rng.random() < 0.45:
+        capture = _staircase(capture, electrons, rng)
     capture = Sensor(electrons).read(capture, rng)
     seen = periodogram(camera.optics, capture)
     spectra = fit_spectra(seen.power, seen.gain, seen.grid)
     if not ideal:
         spectra = spectra.noisier(log_uniform(rng, 0.4, 2.5))
-    picture = wiener(camera.optics, capture, spectra)
+    picture, _ = wiener(camera.optics, capture, spectra)
     if camera.transfer == "linear":
         picture = develop(picture, estimate_noise(seen, spectra))
     return Pair(picture if ideal else crop(picture, frame, SIZE), face, describe(True, frame.side))
+
+
+def _staircase(capture: Tensor, electrons: float, rng: Rng) -> Tensor:
+    """Coarse quantisation, after binning.
+
+    Where a capture is darkest, too little noise is left to dither the rounding. Its steps
+    survive the averaging, and come out of the solver as coloured arcs.
+    """
+    noise = (float(capture.max()) / electrons) ** 0.5
+    step = min(float(capture.max() - capture.min()) / 12, rng.uniform(2, 7) * noise) + 1e-9
+    levels = (capture - capture.amin((1, 2), keepdim=True)) / step
+    return capture - rng.uniform(0.1, 0.3) * step * (2 * np.pi * levels).sin() * (-levels / 2).exp()
 
 
 @cache

@@ -5,11 +5,16 @@ from pathlib import Path
 
 import torch
 
+from lineament.calibration.folder import copy_camera
+from lineament.cameras.loading import load_camera
 from lineament.devices import choose_device
+from lineament.faces.finder import FaceFinder
 from lineament.faces.yunet import YuNet
 from lineament.networks.encoder import Encoder
+from lineament.networks.refiner import Refiner
 from lineament.networks.store import Networks, load_generator, load_weights, save_weights
 from lineament.sparse.dictionary import CoupledDictionary
+from lineament.training.camera import CameraRecipe, real_pairs, simulated_pairs
 from lineament.training.dictionary import train_dictionary
 from lineament.training.encoder import EncoderRecipe
 from lineament.training.faces import FaceSet, Track, load_faces, pack_faces, quietly
@@ -50,6 +55,25 @@ class Workshop:
         return TuningRecipe(
             start, networks.generator, networks.refiner, real, self._samples(samples)
         )
+
+    def camera(
+        self, file: Path, faces: Path, captures: Path | None, truths: Path | None, count: int
+    ) -> Recipe:
+        """Also writes a camera file into this folder, which names the tuned refiner."""
+        camera, general = load_camera(file), load_faces(faces, self._track)
+        with torch.no_grad():
+            if captures and truths:
+                pairs = real_pairs(
+                    camera, captures, truths, FaceFinder(self._networks), self._track
+                )
+            else:
+                pairs = simulated_pairs(camera, general, count, self._track)
+        start = load_weights(Refiner, self._networks.path("refiner"))
+        recipe = CameraRecipe(start, general, pairs)
+        if not self.weights_path(recipe).exists():
+            save_weights(start, self.weights_path(recipe))
+        copy_camera(file, self.folder, self.weights_path(recipe).name)
+        return recipe
 
     def dictionary(
         self, faces: Path, empty: CoupledDictionary, patches: int, epochs: int, seed: int

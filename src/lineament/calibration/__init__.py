@@ -1,0 +1,1 @@
+"""From a real camera's own frames to its camera file."""

@@ -1,0 +1,74 @@
+"""A camera's folder: camera.toml and the arrays beside it."""
+
+import io
+import os
+from pathlib import Path
+
+import numpy as np
+from torch import Tensor
+
+from lineament.cameras.design import Design
+from lineament.cameras.schema import (
+    CAMERA_VERSION,
+    FILE_FIELDS,
+    CameraFile,
+    checked,
+    read_camera_file,
+    write_camera_file,
+)
+from lineament.errors import InputError
+from lineament.files.atomic import write_atomically
+from lineament.options import Bayer
+from lineament.pixels import to_array
+
+CAMERA_NAME = "camera.toml"
+
+
+def claim(folder: Path) -> None:
+    """A calibration may have taken hours, so none is ever replaced."""
+    for name in (CAMERA_NAME, "psf.npy", "dark.npy", "shading.npy", "mask.svg"):
+        if (folder / name).exists():
+            raise InputError(f"{folder / name} already exists; choose another folder")
+
+
+def save_array(values: Tensor, path: Path) -> str:
+    stream = io.BytesIO()
+    np.save(stream, to_array(values))
+    write_atomically(path, stream.getvalue())
+    return path.name
+
+
+def save_camera(file: CameraFile, folder: Path) -> Path:
+    write_camera_file(file, folder / CAMERA_NAME)
+    return folder / CAMERA_NAME
+
+
+def copy_camera(source: Path, folder: Path, refiner: str) -> Path:
+    """The same camera with a tuned refiner; its other files stay where they are."""
+    table = read_camera_file(source).model_dump()
+    table["refiner"] = refiner
+    for section, key in FILE_FIELDS:
+        if name := (table[section] or {}).get(key):
+            table[section][key] = Path(os.path.relpath(source.parent / name, folder)).as_posix()
+    file, target = checked(table), folder / CAMERA_NAME
+    if target.exists() and read_camera_file(target) != file:
+        raise InputError(f"{target} already exists; choose another folder")
+    return target if target.exists() else save_camera(file, folder)
+
+
+def save_design(design: Design, folder: Path, bayer: Bayer | None = None) -> Path:
+    """The camera that a design promises, until the real one is calibrated."""
+    claim(folder)
+    psf = design.psf()
+    # A mosaic is read in cells of 2×2 pixels, so the PSF shrinks to match.
+    scale = 1 if bayer in (None, "none") else 0.5
+    file = checked(
+        {
+            "version": CAMERA_VERSION,
+            "psf": {"file": "psf.npy", "raw": False, "scale": scale},
+            "sensor": {"size": design.sensor[::-1], "bayer": bayer},
+        }
+    )
+    save_array(psf, folder / "psf.npy")
+    write_atomically(folder / "mask.svg", design.svg().encode())
+    return save_camera(file, folder)

@@ -1,0 +1,60 @@
+"""What is known of a real lensless camera, apart from its optics."""
+
+import dataclasses
+import hashlib
+from dataclasses import dataclass, fields, is_dataclass
+from pathlib import Path
+
+import torch
+from pydantic import JsonValue
+from torch import Tensor
+from torch.nn import functional as F
+
+from lineament.cameras.readout import Readout
+from lineament.options import Solver
+from lineament.pixels import Size
+
+_LEAST_SHADING = 0.06
+
+
+@dataclass(frozen=True, eq=False)
+class Setup:
+    """A camera file fills this in; the defaults suit a camera known by its PSF alone.
+
+    Attributes:
+        readout: Levels, colour filter and orientation.
+        binning: Solve at this reduction; None chooses it from each capture.
+        shading: (1, h, w), at any size: the share of light that arrives from each part of the
+            upright scene.
+        field: The share of the sensor's width and height from which light can come; None lets each
+            capture decide.
+        refocus: Rescale the PSF to each capture's distance.
+        refiner: Weights that were tuned for this camera.
+        solver: The one that suits it, where the settings name none.
+    """
+
+    readout: Readout = dataclasses.field(default_factory=Readout)
+    binning: int | None = None
+    shading: Tensor | None = None
+    field: float | None = None
+    refocus: bool = False
+    refiner: Path | None = None
+    solver: Solver = "wiener"
+
+    def shading_at(self, size: Size) -> Tensor:
+        """Never near zero, where dividing by it would leave only noise."""
+        if self.shading is None:
+            return torch.ones(1, 1, 1)
+        return F.interpolate(self.shading[None], size, mode="bilinear")[0].clamp_min(_LEAST_SHADING)
+
+
+def describe(value: object) -> JsonValue:
+    """A camera as plain data for a record, with hashes in place of arrays and files."""
+    if is_dataclass(value):
+        return {entry.name: describe(getattr(value, entry.name)) for entry in fields(value)}
+    if isinstance(value, Tensor | Path):
+        content = value.read_bytes() if isinstance(value, Path) else value.numpy().tobytes()
+        return hashlib.sha256(content).hexdigest()
+    if isinstance(value, tuple):
+        return [describe(part) for part in value]
+    return value if value is None or isinstance(value, bool | str) else float(value)  # type: ignore[arg-type]
