@@ -19,7 +19,9 @@ def folder(tmp_path, face):
 
 
 def names(folder):
-    return sorted(p.relative_to(folder).as_posix() for p in folder.rglob("*") if p.is_file())
+    """Of the results; the report has tests of its own."""
+    files = (path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
+    return sorted(name for name in files if not name.startswith("report"))
 
 
 def test_help_does_not_load_torch():

@@ -43,7 +43,9 @@ def test_baselines_match_an_independent_implementation(shared, plain, judge):
     cameras = {name: condition(name, mask) for name in ("clean-32", "cctv-44")}
     benchmark = Benchmark(cameras, ["baseline"], plain, judge)
     items = list_inputs([shared / "data/test/ffhq256"]).inputs
-    rows = summarise([score for n, item in enumerate(items) for score in benchmark.score(item, n)])
+    rows = summarise(
+        [c.scores[0] for n, item in enumerate(items) for c in benchmark.score(item, n)]
+    )
     assert [row.identity for row in rows] == pytest.approx([0.629, 0.489], abs=0.02)
     assert [row.psnr for row in rows] == pytest.approx([23.90, 22.91], abs=0.2)
 

@@ -101,3 +101,17 @@ def fit(picture: Tensor, size: Size) -> Tensor:
     top, left = (size[0] - height) // 2, (size[1] - width) // 2
     margins = left, size[1] - width - left, top, size[0] - height - top
     return F.pad(resize(picture, (height, width)).clamp(0, 1), margins)
+
+
+def preview(picture: Tensor, side: int) -> NDArray[np.uint8]:
+    """(H, W, 3) at no more than `side` pixels, to be looked at."""
+    scale = min(side / max(size_of(picture)), 1)
+    height, width = (max(round(length * scale), 1) for length in size_of(picture))
+    return to_bytes(to_rgb(resize(picture, (height, width))))
+
+
+def stretch(capture: Tensor) -> Tensor:
+    """A lensless capture is almost flat, or almost black; this brings out what is in it."""
+    sample = capture.nan_to_num(0)[:, :: max(capture.shape[1] // 256, 1)]
+    low, high = sample.amin((1, 2), keepdim=True), sample.amax((1, 2), keepdim=True)
+    return (capture.nan_to_num(0) - low) / (high - low).clamp_min(1e-30)

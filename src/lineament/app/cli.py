@@ -7,12 +7,12 @@ from typing import Annotated
 
 import typer
 
-from lineament.app import camera, demo, evaluate, restore, simulate, train
+from lineament.app import camera, demo, evaluate, restore, serve, simulate, train
 from lineament.app.console import complain
 from lineament.errors import LineamentError, SettingsError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (restore.restore, demo.demo, simulate.simulate, evaluate.evaluate):
+for command in (restore.restore, demo.demo, serve.serve, simulate.simulate, evaluate.evaluate):
     app.command()(command)
 app.add_typer(camera.app, name="camera")
 app.add_typer(train.app, name="train")

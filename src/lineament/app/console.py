@@ -2,7 +2,10 @@
 
 import sys
 from collections.abc import Iterable, Iterator
+from operator import length_hint
 from typing import TYPE_CHECKING, TypeVar
+
+from lineament.progress import listening
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -39,5 +42,10 @@ def progress_bar() -> "Progress":
 
 
 def track(items: Iterable[Item], title: str, total: int | None = None) -> Iterator[Item]:
+    """The items, behind a bar that also says what each is busy with."""
     with progress_bar() as bar:
-        yield from bar.track(items, total, description=title)
+        task = bar.add_task(title, total=total or length_hint(items))
+        with listening(lambda activity: bar.update(task, description=activity)):
+            for item in items:
+                yield item
+                bar.advance(task)

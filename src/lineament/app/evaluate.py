@@ -1,16 +1,13 @@
 """`lineament evaluate`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from typer import Argument, Exit, Option
 
 from lineament.app import arguments as shared
 from lineament.app.console import complain, say, track
 from lineament.errors import InputError, SettingsError
-
-if TYPE_CHECKING:
-    from lineament.evaluation.summary import Row
 
 _CONDITIONS = "paper,bright,dim,clean-44,clean-32,clean-16,cctv-44,burst-44"
 _METHODS = "baseline,inferred,anchored"
@@ -20,7 +17,7 @@ def evaluate(
     faces: Annotated[Path, Argument(exists=True, help="A folder of sharp, FFHQ-framed faces.")],
     out: Annotated[
         Path | None,
-        Option("--out", "-o", metavar="DIR", file_okay=False, help="Folder for evaluation.json."),
+        Option("--out", "-o", metavar="DIR", file_okay=False, help="Folder for the report."),
     ] = None,
     conditions: Annotated[
         str | None,
@@ -83,34 +80,32 @@ def evaluate(
     seed: shared.Seed = 0,
 ) -> None:
     """Degrade sharp faces, restore them, and score identity, PSNR, rank 1, sharpness and look."""
-    from lineament import Restorer, Settings
-    from lineament.evaluation import distance, optics
-    from lineament.evaluation.baselines import PRIOR_FACES, FacePrior
-    from lineament.evaluation.benchmark import Benchmark, Gallery, readable_faces
-    from lineament.evaluation.conditions import condition, read_mask
-    from lineament.evaluation.measures import Look
-    from lineament.evaluation.summary import save_evaluation, summarise
-    from lineament.files.listing import list_inputs
-    from lineament.networks.recogniser import Recogniser
-
     if study and conditions:
         raise SettingsError("--study chooses its own conditions")
-    if study == "distance":
-        conditions, methods = ",".join(distance.CONDITIONS), methods or ",".join(distance.METHODS)
-        gallery = gallery or [faces]
-    mask = read_mask(psf)
-    cameras = {name: condition(name, mask) for name in _split(conditions or _CONDITIONS)}
-    if study == "masks":
-        cameras, methods = optics.mask_conditions(), methods or "inferred"
-    chosen = _split(methods or _METHODS)
+
+    from lineament import Restorer, Settings
+    from lineament.evaluation.baselines import PRIOR_FACES, FacePrior
+    from lineament.evaluation.benchmark import Benchmark, Gallery, readable_faces
+    from lineament.evaluation.conditions import condition, has_noisy_mask, read_mask
+    from lineament.evaluation.measures import Look
+    from lineament.evaluation.studies import STUDIES
+    from lineament.evaluation.summary import columns, save_evaluation, summarise
+    from lineament.files.listing import list_inputs
+    from lineament.networks.recogniser import Recogniser
+    from lineament.reports.benchmark import report_benchmark, save_example
+
+    plan, mask = STUDIES.get(study or ""), read_mask(psf)
+    names = _split(conditions or _CONDITIONS)
+    cameras = plan.conditions() if plan else {name: condition(name, mask) for name in names}
+    chosen = plan.methods if plan and not methods else _split(methods or _METHODS)
     items = list_inputs([faces]).inputs[:limit]
     if not items:
         raise InputError(f"no pictures in {faces}")
     judge, spectrum, known = Recogniser(recogniser), None, None
-    if "baseline" in chosen and (study == "masks" or cameras.keys() & {"bright", "dim"}):
+    if "baseline" in chosen and any(map(has_noisy_mask, cameras.values())):
         spectrum = FacePrior.of(readable_faces(list_inputs([prior or faces]).inputs[:PRIOR_FACES]))
-    if gallery:
-        known = Gallery(track(list_inputs(gallery).inputs, "Reading the gallery"), judge)
+    if gallery or (plan and plan.needs_gallery):
+        known = Gallery(track(list_inputs(gallery or [faces]).inputs, "Reading the gallery"), judge)
     settings = Settings(
         detail=detail, weights=weights, generator=generator, device=device, seed=seed
     )
@@ -118,28 +113,26 @@ def evaluate(
         cameras, chosen, Restorer(settings), judge, spectrum, known, Look() if look else None
     )
 
-    scores, failed = [], False
+    scores, failures, scored = [], [], []
     for index, item in enumerate(track(items, "Evaluating")):
         try:
-            scores += list(benchmark.score(item, index))
+            for case in benchmark.score(item, index):
+                scores += case.scores
+                if out:
+                    save_example(out, item.relative.as_posix(), case.condition, case.pictures)
+            scored.append(item.path)
         except InputError as error:
-            failed = True
+            failures.append(str(error))
             complain(str(error))
     rows = summarise(scores)
-    _print_table(_columns(rows))
-    if study == "masks" and rows:
-        _print_table(optics.mask_table(rows))
-    if study == "masks" and rows and out:
-        say(f"the plot is in {optics.plot_masks(rows, out / 'masks.png')}")
-    if study == "distance" and rows:
-        _print_table(distance.recognition_table(rows))
-    if study == "distance" and rows and out:
-        say(f"the plot is in {distance.plot_recognition(rows, out / 'distance.png')}")
-        first = next(item.path for item in items if item.relative.as_posix() == scores[0].file)
-        say(f"an example is in {distance.draw_example(benchmark, first, out / 'example.png')}")
+    tables = [columns(rows), *([plan.table(rows)] if plan else [])] if rows else []
+    for table in tables:
+        _print_table(table)
     if out:
+        plots = plan.plots(benchmark, rows, scored[0], out) if plan and rows else []
         say(f"every score is in {save_evaluation(benchmark, scores, out)}")
-    if failed:
+        say(f"the pictures are in {report_benchmark(out, tables, plots, scores, failures)}")
+    if failures:
         raise Exit(1)
 
 
@@ -147,30 +140,11 @@ def _split(names: str) -> list[str]:
     return list(dict.fromkeys(names.replace(" ", "").split(",")))
 
 
-def _columns(rows: list["Row"]) -> dict[str, list[str]]:
-    def number(value: float | None, digits: int) -> str:
-        return "" if value is None else f"{value:.{digits}f}"
-
-    return {
-        "Condition": [row.condition for row in rows],
-        "Method": [row.method for row in rows],
-        "Found": [f"{row.found}/{row.faces}" for row in rows],
-        "Identity": [number(row.identity, 3) for row in rows],
-        "± 95%": [number(row.identity_margin, 3) for row in rows],
-        "PSNR": [number(row.psnr, 2) for row in rows],
-        "Rank 1": [number(row.rank1, 2) for row in rows],
-        "Sharpness": [" ".join(number(band, 2) for band in row.sharpness or ()) for row in rows],
-        "Look": [number(row.look, 3) for row in rows],
-        "Measured IPD": [number(row.measured_ipd, 1) for row in rows],
-    }
-
-
 def _print_table(columns: dict[str, list[str]]) -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Table
 
-    columns = {title: cells for title, cells in columns.items() if any(cells)}
     table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False)
     for cells in zip(*columns.values(), strict=True):
         table.add_row(*cells)

@@ -1,5 +1,6 @@
 """`lineament restore`."""
 
+import contextlib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -131,9 +132,8 @@ def restore(
     outcomes = restore_files(
         Restorer(settings), listing.inputs, out, loaded, aligned=aligned, box=place, burst=burst
     )
-    if _report(
-        track(outcomes, "Restoring", 1 if burst else len(listing.inputs)), len(listing.skipped), out
-    ):
+    total = 1 if burst else len(listing.inputs)
+    if _report(track(outcomes, "Restoring", total), len(listing.skipped), out):
         raise Exit(1)
 
 
@@ -145,19 +145,25 @@ def _parse_box(text: str) -> Box:
     return x, y, width, height
 
 
-def _report(outcomes: Iterable["Outcome"], skipped: int, out: Path) -> int:
-    """A line for each input and one for the run; gives the number that failed."""
-    done = failed = faces = 0
+def _report(outcomes: Iterable["Outcome"], skipped: int, out: Path) -> bool:
+    """A line for each input and one for the run, and report.html; gives whether any failed."""
+    from lineament.reports.results import report_results, save_previews
+
+    done, faces, failures = 0, 0, []
     for outcome in outcomes:
-        for fault in outcome.record.input.faults if outcome.record else ():
-            failed += 1
+        record, line = outcome.record, f"{outcome.path}: {outcome.message}"
+        faults = (
+            [line] if record is None or record.status == "psf_mismatch" else record.input.faults
+        )
+        for fault in faults:
             complain(fault)
-        if outcome.record is None or outcome.record.status == "psf_mismatch":
-            failed += 1
-            complain(f"{outcome.path}: {outcome.message}")
-        else:
-            done, faces = done + 1, faces + len(outcome.record.faces)
-            say(f"{outcome.path}: {outcome.message}{' (already done)' if outcome.reused else ''}")
-    counts = f"{done} done, {failed} failed, {skipped} skipped"
-    say(f"{counts}; {faces} face{'s' * (faces != 1)} in {out}")
-    return failed
+        failures += faults
+        if record and line not in faults:
+            done, faces = done + 1, faces + len(record.faces)
+            say(line if outcome.result else f"{line} (already done)")
+        if outcome.result and outcome.record_path:
+            with contextlib.suppress(OSError):  # The result is safe; the report goes without.
+                save_previews(outcome.result, out, outcome.record_path)
+    counts = f"{done} done, {len(failures)} failed, {skipped} skipped"
+    say(f"{counts}; {faces} face{'s' * (faces != 1)}, shown in {report_results(out, failures)}")
+    return bool(failures)

@@ -10,10 +10,10 @@ from torch import Tensor
 from lineament.cameras.design import Design
 from lineament.cameras.schema import (
     CAMERA_VERSION,
-    FILE_FIELDS,
     CameraFile,
     checked,
     read_camera_file,
+    relocated,
     write_camera_file,
 )
 from lineament.errors import InputError
@@ -45,12 +45,11 @@ def save_camera(file: CameraFile, folder: Path) -> Path:
 
 def copy_camera(source: Path, folder: Path, refiner: str) -> Path:
     """The same camera with a tuned refiner; its other files stay where they are."""
-    table = read_camera_file(source).model_dump()
-    table["refiner"] = refiner
-    for section, key in FILE_FIELDS:
-        if name := (table[section] or {}).get(key):
-            table[section][key] = Path(os.path.relpath(source.parent / name, folder)).as_posix()
-    file, target = checked(table), folder / CAMERA_NAME
+    moved = relocated(
+        read_camera_file(source),
+        lambda name: Path(os.path.relpath(source.parent / name, folder)).as_posix(),
+    )
+    file, target = moved.model_copy(update={"refiner": refiner}), folder / CAMERA_NAME
     if target.exists() and read_camera_file(target) != file:
         raise InputError(f"{target} already exists; choose another folder")
     return target if target.exists() else save_camera(file, folder)

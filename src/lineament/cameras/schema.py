@@ -2,6 +2,7 @@
 
 import difflib
 import tomllib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
@@ -137,6 +138,18 @@ def checked(table: dict[str, Any]) -> CameraFile:
         place = ".".join(map(str, first["loc"]))
         cause = first["msg"].removeprefix("Value error, ")
         raise InputError(f"{place}: {cause}" if place else cause) from error
+
+
+def relocated(file: CameraFile, move: Callable[[str], str]) -> CameraFile:
+    """The same camera, with each path in it changed."""
+    table = file.model_dump()
+    for holder, key in [
+        (table, "refiner"),
+        *((table[section], key) for section, key in FILE_FIELDS),
+    ]:
+        if holder and holder[key]:
+            holder[key] = move(holder[key])
+    return checked(table)
 
 
 def write_camera_file(file: CameraFile, path: Path) -> None:

@@ -20,7 +20,7 @@ from lineament.methods.face import FULL
 from lineament.networks.recogniser import Recogniser
 from lineament.networks.refiner import SIZE
 from lineament.pipeline.restorer import Restorer
-from lineament.pixels import from_array, resize, size_of, to_bytes
+from lineament.pixels import from_array, resize, size_of, stretch, to_bytes
 from lineament.solvers.correlation import correlation
 
 _VARIANTS: dict[str, dict[str, Any]] = {
@@ -48,6 +48,16 @@ class Score:
     sharpness: list[float] | None = None
     look: float | None = None
     measured_ipd: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """One face under one condition."""
+
+    condition: str
+    scores: list[Score]
+    pictures: list[Tensor]
+    """The capture, each method's result, and the truth."""
 
 
 def at_size(face: Tensor, size: int) -> Tensor:
@@ -105,7 +115,7 @@ class Benchmark:
             if method not in METHODS:
                 raise SettingsError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
 
-    def score(self, item: Input, index: int) -> Iterator[Score]:
+    def score(self, item: Input, index: int) -> Iterator[Case]:
         """Every condition and method, for the `index`th face."""
         original = read_face(item.path)
         truth = at_size(original, SIZE)
@@ -113,20 +123,23 @@ class Benchmark:
         is_full = size_of(original) == (FULL, FULL)
         tokens = self.look.tokens(original) if self.look and is_full else None
         for name, camera in self.conditions.items():
-            capture = camera.capture(
-                truth, np.random.default_rng([self.restorer.settings.seed, index])
+            rng = np.random.default_rng([self.restorer.settings.seed, index])
+            capture, lensless = camera.capture(truth, rng), isinstance(camera, LenslessCamera)
+            scores, pictures = (
+                [],
+                [stretch(capture) if lensless else capture[0] if capture.dim() == 4 else capture],
             )
-            for method in self.methods:
-                if method == "correlation" and not isinstance(camera, LenslessCamera):
-                    continue
-                picture, measured_ipd = self.restore(capture, camera, method)
+            for method in (m for m in self.methods if lensless or m != "correlation"):
+                picture, measured_ipd = run_method(
+                    self.restorer, capture, camera, method, self.prior
+                )
                 small = truth * 0 + 0.5 if picture is None else at_size(picture, SIZE)
                 full = at_size(small if picture is None else picture, FULL) if is_full else None
                 seen = self.judge.template(small)
                 look = None
                 if self.look and full is not None and tokens is not None:
                     look = self.look.distance(full, tokens)
-                yield Score(
+                score = Score(
                     item.relative.as_posix(),
                     name,
                     method,
@@ -138,23 +151,26 @@ class Benchmark:
                     look=look,
                     measured_ipd=measured_ipd,
                 )
+                scores.append(score)
+                pictures.append(small)
+            yield Case(name, scores, [*pictures, truth])
 
-    def restore(
-        self, capture: Tensor, camera: Camera, method: str
-    ) -> tuple[Tensor | None, float | None]:
-        """A method's picture, if it gave one, and its measured IPD, if it reports one."""
-        lensless = camera if isinstance(camera, LenslessCamera) else None
-        burst = isinstance(camera, BurstCamera)
-        if method == "baseline" and lensless:
-            return informed_wiener(capture, lensless, self.prior), None
-        if method == "baseline":
-            return registered_mean(capture) if burst else capture, None
-        if method == "correlation" and lensless:
-            return correlation(lensless.optics, capture), None
-        settings = replace(self.restorer.settings, **_VARIANTS[method])
-        result = Restorer(settings, self.restorer.networks).restore(
-            list(capture) if burst else capture, lensless, aligned=True, burst=burst
-        )
-        if not result.faces:
-            return None, None
-        return from_array(result.faces[0].array), result.faces[0].measured_ipd
+
+def run_method(
+    restorer: Restorer, capture: Tensor, camera: Camera, method: str, prior: FacePrior | None = None
+) -> tuple[Tensor | None, float | None]:
+    """A method's picture of an aligned face, if it gave one, and its measured IPD if any."""
+    lensless = camera if isinstance(camera, LenslessCamera) else None
+    burst = isinstance(camera, BurstCamera)
+    if method == "baseline" and lensless:
+        return informed_wiener(capture, lensless, prior), None
+    if method == "baseline":
+        return registered_mean(capture) if burst else capture, None
+    if method == "correlation" and lensless:
+        return correlation(lensless.optics, capture), None
+    result = Restorer(replace(restorer.settings, **_VARIANTS[method]), restorer.networks).restore(
+        list(capture) if burst else capture, lensless, aligned=True, burst=burst
+    )
+    if not result.faces:
+        return None, None
+    return from_array(result.faces[0].array), result.faces[0].measured_ipd

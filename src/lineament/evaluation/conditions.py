@@ -24,6 +24,10 @@ def read_mask(path: Path | None) -> Tensor:
     return read_psf(path, Readout()) if path else random_mask(SIZE)
 
 
+def has_noisy_mask(camera: Camera) -> bool:
+    return isinstance(camera, LenslessCamera) and camera.sensor.electrons is not None
+
+
 def condition(name: str, mask: Tensor) -> Camera:
     if name == "paper" or name in _ELECTRONS:
         if size_of(mask) != (SIZE, SIZE):

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib import cbook
-from torch import Tensor
 
 from lineament.cameras.lensless import LenslessCamera
 from lineament.evaluation.benchmark import at_size
@@ -13,11 +12,10 @@ from lineament.evaluation.conditions import condition, read_mask
 from lineament.evaluation.figures import panels, save_figure
 from lineament.evaluation.measures import psnr
 from lineament.files.marks import mark
-from lineament.files.pictures import read_picture
 from lineament.networks.refiner import SIZE
 from lineament.pipeline.restorer import Restorer
 from lineament.pipeline.settings import Settings
-from lineament.pixels import from_array
+from lineament.pixels import from_array, stretch
 
 _CASES = {
     "lensless": ("bright", "Lensless capture, contrast stretched", "Wiener filter"),
@@ -25,11 +23,14 @@ _CASES = {
 }
 
 
+def sample_portrait() -> Path:
+    return Path(str(cbook.get_sample_data("grace_hopper.jpg", asfileobj=False)))
+
+
 def demonstrate(restorer: Restorer, folder: Path) -> Iterator[str]:
     """Write each camera's results and demo.png; gives a line as each is done."""
     linear = Restorer(Settings(method="linear", finder="builtin"), restorer.networks)
-    portrait = Path(str(cbook.get_sample_data("grace_hopper.jpg", asfileobj=False)))
-    truth = from_array(linear.restore(read_picture(portrait).pixels).faces[0].array)
+    truth = from_array(linear.restore(sample_portrait()).faces[0].array)
     small = at_size(truth, SIZE)
 
     rows = []
@@ -45,7 +46,7 @@ def demonstrate(restorer: Restorer, folder: Path) -> Iterator[str]:
         before, after = (psnr(at_size(picture, SIZE), small) for picture in (plain, restored))
         rows.append(
             {
-                title: _stretched(capture) if lensless else capture,
+                title: stretch(capture) if lensless else capture,
                 f"{baseline} (measured), {before:.1f} dB": plain,
                 f"Lineament ({face.level}), {after:.1f} dB": restored,
                 "Truth": truth,
@@ -54,8 +55,3 @@ def demonstrate(restorer: Restorer, folder: Path) -> Iterator[str]:
         yield f"{name}: from {before:.1f} to {after:.1f} dB; {folder / name}.face1.png"
     path = save_figure(panels(rows), folder / "demo.png", mark(face.level, face.input_hash))
     yield f"input, baseline, result and truth: {path}"
-
-
-def _stretched(capture: Tensor) -> Tensor:
-    level, spread = capture.mean((1, 2), keepdim=True), capture.std((1, 2), keepdim=True)
-    return 0.5 + (capture - level) / (5 * spread)

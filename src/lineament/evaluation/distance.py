@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from lineament.cameras.distant import DistantCamera
-from lineament.evaluation.benchmark import Benchmark, at_size
+from lineament.evaluation.benchmark import Benchmark, at_size, run_method
 from lineament.evaluation.figures import panels, save_figure
 from lineament.evaluation.summary import Row
 from lineament.files.marks import mark
@@ -58,6 +58,6 @@ def draw_example(benchmark: Benchmark, face: Path, path: Path) -> Path:
     capture = camera.capture(at_size(truth, SIZE), np.random.default_rng(0))
     row = {"(a) The scene": resize(truth, (FULL, FULL)), "(b) The camera's pixels": capture}
     for title, method in zip(("(c) Bicubic", "(d) UHSR", "(e) Anchored"), METHODS, strict=True):
-        picture, _ = benchmark.restore(capture, camera, method)
+        picture, _ = run_method(benchmark.restorer, capture, camera, method)
         row[title] = capture * 0 if picture is None else resize(picture, (FULL, FULL))
     return save_figure(panels([row]), path, mark("synthesised", input_hash(face)))

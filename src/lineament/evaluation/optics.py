@@ -22,24 +22,22 @@ from lineament.solvers.binning import bin_psf
 from lineament.solvers.spectrum import frequencies
 
 LIGHT_LEVELS = (4_000, 40_000, 400_000, 4_000_000)
-_MASK_SIZE, _FEATURE = 128, 1
+
+
+def masked_camera(kind: Mask, electrons: float, size: int = SIZE) -> LenslessCamera:
+    """A mask half as wide as the sensor. `electrons` is for a half-open one."""
+    mask = make_mask(kind, size // 2, feature=1)
+    psf = F.pad(mask, (0, size - mask.shape[2], 0, size - mask.shape[1]))
+    openness = float(mask.sum()) / (0.5 * (size // 2) ** 2)
+    return LenslessCamera(psf, "circular", gain=1, sensor=Sensor(electrons * openness))
 
 
 def mask_conditions() -> dict[str, Camera]:
-    """Every kind of mask, half the sensor wide, at each light level.
-
-    A level is the electrons per pixel behind a half-open mask; a darker mask gets fewer.
-    """
-    cameras: dict[str, Camera] = {}
-    for kind in get_args(Mask):
-        mask = make_mask(kind, _MASK_SIZE, _FEATURE)
-        psf = F.pad(mask, (0, SIZE - mask.shape[2], 0, SIZE - mask.shape[1]))
-        openness = float(mask.sum()) / (0.5 * _MASK_SIZE**2)
-        for level in LIGHT_LEVELS:
-            cameras[f"{kind}-{level}"] = LenslessCamera(
-                psf, "circular", gain=1, sensor=Sensor(level * openness)
-            )
-    return cameras
+    return {
+        f"{kind}-{level}": masked_camera(kind, level)
+        for kind in get_args(Mask)
+        for level in LIGHT_LEVELS
+    }
 
 
 def _by_mask(rows: list[Row]) -> dict[str, list[float]]:

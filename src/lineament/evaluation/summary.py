@@ -37,6 +37,27 @@ def summarise(scores: list[Score]) -> list[Row]:
     return [_row(group) for group in groups.values()]
 
 
+def columns(rows: list[Row]) -> dict[str, list[str]]:
+    """The rows as text, by column; measures that were not taken are left out."""
+
+    def number(value: float | None, digits: int) -> str:
+        return "" if value is None else f"{value:.{digits}f}"
+
+    table = {
+        "Condition": [row.condition for row in rows],
+        "Method": [row.method for row in rows],
+        "Found": [f"{row.found}/{row.faces}" for row in rows],
+        "Identity": [number(row.identity, 3) for row in rows],
+        "± 95%": [number(row.identity_margin, 3) for row in rows],
+        "PSNR": [number(row.psnr, 2) for row in rows],
+        "Rank 1": [number(row.rank1, 2) for row in rows],
+        "Sharpness": [" ".join(number(band, 2) for band in row.sharpness or ()) for row in rows],
+        "Look": [number(row.look, 3) for row in rows],
+        "Measured IPD": [number(row.measured_ipd, 1) for row in rows],
+    }
+    return {title: cells for title, cells in table.items() if any(cells)}
+
+
 def save_evaluation(benchmark: Benchmark, scores: list[Score], folder: Path) -> Path:
     networks, settings = benchmark.restorer.networks, benchmark.restorer.settings
     models = {

@@ -52,8 +52,7 @@ def list_inputs(
     unwanted = {path.resolve() for path in leave_out}
     for named in paths:
         is_folder = named.is_dir()
-        files = sorted((p for p in named.rglob("*") if not p.is_dir()), key=_in_order)
-        for path in files if is_folder else [named]:
+        for path in list_files(named) if is_folder else [named]:
             relative = path.relative_to(named) if is_folder else Path(path.name)
             if is_folder and (
                 path.suffix.lower() not in suffixes
@@ -66,6 +65,10 @@ def list_inputs(
                 seen.add(path.resolve())
                 listing.inputs.append(Input(path, relative))
     return listing
+
+
+def list_files(folder: Path) -> list[Path]:
+    return sorted((path for path in folder.rglob("*") if not path.is_dir()), key=_in_order)
 
 
 def _in_order(path: Path) -> str:

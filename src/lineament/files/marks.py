@@ -35,6 +35,8 @@ def marked_input(path: Path) -> str | None:
             from lineament.files.video import read_comment  # FFmpeg is slow to load.
 
             return json.loads(read_comment(path))[INPUT_KEY]
-        with Image.open(path, formats=("PNG",)) as image:
-            return image.info[INPUT_KEY]
+        with Image.open(path, formats=("PNG", "JPEG")) as image:
+            return (image.info if image.format == "PNG" else json.loads(image.info["comment"]))[
+                INPUT_KEY
+            ]
     return None

@@ -34,7 +34,7 @@ def anchored(face: MeasuredFace, networks: Networks, detail: float) -> RestoredF
     if detail == 0:
         return RestoredFace(inferred, "inferred", resolution)
     fused = fuse(inferred, refined, synthesise(refined, networks), resolution, detail)
-    return RestoredFace(fused, "synthesised", resolution, detail)
+    return RestoredFace(fused, "synthesised", resolution, detail, inferred)
 
 
 def synthesise(refined: Tensor, networks: Networks) -> Tensor:

@@ -51,6 +51,8 @@ class RestoredFace:
     """The pixels across the face's square that the measurement supports."""
     detail: float = 0.0
     """How much synthesis it really got."""
+    inferred: Tensor | None = None
+    """Under a synthesised face, the one without synthesis."""
 
     @property
     def measured_ipd(self) -> float:

@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import get_args
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import JsonValue
 
-from lineament.faces.alignment import transform
+from lineament.faces.alignment import crop, transform
 from lineament.faces.landmarks import Detection
 from lineament.faces.placing import project
-from lineament.methods.face import RELIABLE_IPD, RestoredFace
+from lineament.methods.face import RELIABLE_IPD, MeasuredFace, RestoredFace
 from lineament.networks.store import Networks
 from lineament.options import Finder, Level
 from lineament.pipeline.record import (
@@ -24,7 +25,7 @@ from lineament.pipeline.record import (
 )
 from lineament.pipeline.result import Face, Output, Result
 from lineament.pipeline.scene import Scene, as_rgb
-from lineament.pixels import size_of, to_bytes
+from lineament.pixels import preview, size_of, to_bytes
 from lineament.solvers.measurement import Measurement
 
 SOFTWARE = f"lineament {version('lineament')}"
@@ -32,7 +33,12 @@ _CORNERS = np.array([(-0.5, -0.5), (0.5, -0.5), (0.5, 0.5), (-0.5, 0.5)])
 
 
 def describe_face(
-    restored: RestoredFace, found: Detection, measurement: Measurement, digest: str
+    restored: RestoredFace,
+    measured: MeasuredFace,
+    found: Detection,
+    measurement: Measurement,
+    digest: str,
+    stage_size: int,
 ) -> Face:
     patch = project(restored.pixels, found.frame, size_of(measurement.picture))
     points = np.vstack([found.points, transform(_CORNERS, found.frame.matrix(1))])
@@ -48,7 +54,14 @@ def describe_face(
         reliable=measured_ipd >= RELIABLE_IPD,
         residual=round(measurement.residual(patch.window, patch.pixels, patch.weight), 3),
     )
-    return Face(as_rgb(to_bytes(restored.pixels)), restored.level, digest, record)
+    array = as_rgb(to_bytes(restored.pixels))
+    stages: dict[Level, NDArray[np.uint8]] = {
+        "measured": preview(crop(measured.picture, measured.frame, stage_size), stage_size)
+    }
+    if restored.inferred is not None:
+        stages["inferred"] = preview(restored.inferred, stage_size)
+    stages[restored.level] = preview(restored.pixels, stage_size)
+    return Face(array, restored.level, digest, record, stages)
 
 
 def highest(levels: list[Level]) -> Level:
@@ -63,6 +76,7 @@ class Draft:
     input: InputRecord
     settings: dict[str, JsonValue]
     finder: Finder | None
+    preview: NDArray[np.uint8]
     if_faceless: str = "no face was found"
     mismatch: str | None = None
     remark: str | None = None
@@ -89,7 +103,7 @@ class Draft:
             scene=SceneRecord(level=level, scale=scene.scale) if scene else None,
         )
         output = Output(scene.array(), level, self.input.sha256) if scene else None
-        return Result(faces, output, record, self.source)
+        return Result(faces, output, record, self.preview, self.source)
 
 
 def _count(faces: list[Face]) -> str:

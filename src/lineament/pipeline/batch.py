@@ -18,7 +18,7 @@ from lineament.pipeline.assembly import SOFTWARE
 from lineament.pipeline.loading import hash_if_readable, input_hash, joint_hash
 from lineament.pipeline.record import Record, read_record
 from lineament.pipeline.restorer import Restorer
-from lineament.pipeline.result import path_in_record
+from lineament.pipeline.result import Result, path_in_record
 
 
 @dataclass(frozen=True)
@@ -29,8 +29,8 @@ class Outcome:
     message: str
     record: Record | None = None
     record_path: Path | None = None
-    reused: bool = False
-    """An earlier run had already made this result."""
+    result: Result | None = None
+    """None if an earlier run had already made it."""
 
 
 def restore_files(
@@ -54,12 +54,12 @@ def restore_files(
             name = names.claim(item, digest)
             record_path = folder / f"{name}.json"
             record = _finished(record_path, digest, settings, restorer.networks_for(camera))
-            reused = record is not None
+            result = None
             if record is None:
                 source = [item.path, *frames] if burst else item.path
                 result = restorer.restore(source, camera, aligned=aligned, box=box, burst=burst)
                 record = read_record(result.save(folder, name))
-            yield Outcome(item.path, record.message, record, record_path, reused)
+            yield Outcome(item.path, record.message, record, record_path, result)
         except ModelError as error:
             yield Outcome(
                 item.path, "needs the model named above" if error in missing else str(error)

@@ -15,6 +15,7 @@ from lineament.methods.face import FULL, MeasuredFace, RestoredFace
 from lineament.networks.refiner import SIZE
 from lineament.pipeline.scene import Scene
 from lineament.pixels import blur, resize, to_grey, to_rgb
+from lineament.progress import tell
 from lineament.solvers.measurement import Photograph
 
 _STILL = 0.04
@@ -66,6 +67,7 @@ def restored_frames(
             in_frame[sighting.index].append((track, sighting.face.frame))
     steady: dict[Track, _Steady] = {}
     for frame in video:
+        tell(f"Restoring frame {frame.index + 1}")
         picture = to_rgb(read_picture(frame.array).pixels)
         scene = Scene(Photograph(picture), None, scale)
         present = sorted(in_frame.pop(frame.index, []), key=lambda entry: entry[1].side)

@@ -16,6 +16,7 @@ from lineament.files.pictures import Source, read_picture, reading
 from lineament.networks.downloads import file_hash
 from lineament.pipeline.record import SolutionRecord
 from lineament.pipeline.settings import Settings
+from lineament.pixels import stretch
 from lineament.solvers.lensless import solve
 from lineament.solvers.measurement import Measurement, Photograph
 
@@ -24,6 +25,8 @@ from lineament.solvers.measurement import Measurement, Photograph
 class Loaded:
     measurement: Measurement
     sha256: str
+    shown: Tensor
+    """The input itself, as it can be looked at."""
     alpha: Tensor | None = None
     mismatch: str | None = None
     left_out: int = 0
@@ -49,7 +52,9 @@ def naming(source: Source) -> Iterator[None]:
 def load(source: Source, camera: LenslessCamera | None, settings: Settings) -> Loaded:
     if camera is None:
         picture = read_picture(source)
-        return Loaded(Photograph(picture.pixels), _hash(source, picture.pixels), picture.alpha)
+        return Loaded(
+            Photograph(picture.pixels), _hash(source, picture.pixels), picture.pixels, picture.alpha
+        )
     frame = read_frame(source)
     with naming(source):
         solved = solve(frame, camera, settings.solver, settings.iterations)
@@ -61,7 +66,10 @@ def load(source: Source, camera: LenslessCamera | None, settings: Settings) -> L
         psf_scale=round(how.psf_scale, 4),
         changes=changes,
     )
-    return Loaded(solved, _hash(source, frame.values), None, how.mismatch, solved.left_out, record)
+    shown = stretch(frame.values[:, :: solved.binning, :: solved.binning])
+    return Loaded(
+        solved, _hash(source, frame.values), shown, None, how.mismatch, solved.left_out, record
+    )
 
 
 def input_hash(path: Path) -> str:

@@ -28,6 +28,8 @@ from lineament.pipeline.record import InputRecord
 from lineament.pipeline.result import Face, Result
 from lineament.pipeline.scene import Scene
 from lineament.pipeline.settings import Settings
+from lineament.pixels import preview
+from lineament.progress import tell
 from lineament.solvers.measurement import Measurement
 
 _METHODS: dict[Method, Callable[[MeasuredFace, Networks, float], RestoredFace]] = {
@@ -43,9 +45,16 @@ class Restorer:
     Args:
         settings: How to restore; the defaults need no tuning.
         networks: Models to share with another restorer.
+        stage_size: Pixels across each face's `stages` and each result's `preview`.
     """
 
-    def __init__(self, settings: Settings | None = None, networks: Networks | None = None) -> None:
+    def __init__(
+        self,
+        settings: Settings | None = None,
+        networks: Networks | None = None,
+        stage_size: int = 160,
+    ) -> None:
+        self.stage_size = stage_size
         self.settings = settings = settings or Settings()
         folder, generator = (Path(p) if p else None for p in (settings.weights, settings.generator))
         self.networks = networks or Networks(choose_device(settings.device), folder, generator)
@@ -80,12 +89,12 @@ class Restorer:
                 )
             from lineament.pipeline.video import restore_video  # FFmpeg is slow to load.
 
-            return restore_video(
-                path, settings, self.finder, self.apply_method, self.networks, self.settings
-            )
+            return restore_video(path, settings, self)
 
+        tell("Solving" if camera else "Reading")
         loaded = load(first, camera, self.settings)
         measurement = loaded.measurement
+        tell("Finding faces")
         with naming(first):
             found, finder = ([], None) if loaded.mismatch else self._find(measurement, aligned, box)
             scene = None if aligned else Scene(measurement, loaded.alpha, self.settings.scale)
@@ -100,10 +109,13 @@ class Restorer:
         faces: list[Face] = []
         # The largest face goes back last: it is the nearest, and so lies in front.
         for detection, (face, frames) in zip(found[::-1], measured[::-1], strict=True):
+            tell(f"Restoring face {len(faces) + 1} of {len(found)}")
             restored = self.apply_method(face, camera)
             if scene:
                 scene.put(restored.pixels, detection.frame)
-            faces.insert(0, describe_face(restored, detection, measurement, digest))
+            faces.insert(
+                0, describe_face(restored, face, detection, measurement, digest, self.stage_size)
+            )
             faces[0].record.frames = frames if burst else None
 
         height, width = measurement.input_size
@@ -121,8 +133,9 @@ class Restorer:
             else None
         )
         why = _why_faceless(measurement, aligned or box is not None)
+        shown = preview(loaded.shown, self.stage_size)
         draft = Draft(
-            path, described, settings, finder, why, loaded.mismatch, fused, loaded.solution
+            path, described, settings, finder, shown, why, loaded.mismatch, fused, loaded.solution
         )
         return draft.finish(faces, scene, self.networks_for(camera))
 
@@ -170,6 +183,7 @@ class Restorer:
         """Show the other frames to each burst; gives all the hashes, and what could not be read."""
         hashes, unread = [first.sha256], []
         for index, source in enumerate(rest, 1):
+            tell(f"Registering frame {index + 1} of {len(rest) + 1}")
             try:
                 loaded = load(source, camera, self.settings)
             except InputError as error:

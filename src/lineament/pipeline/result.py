@@ -47,6 +47,8 @@ class Face(Output):
     """1024×1024, in FFHQ framing."""
 
     record: FaceRecord
+    stages: dict[Level, NDArray[np.uint8]]
+    """The face at each level up to its own, at the restorer's `stage_size`."""
 
     @property
     def landmarks(self) -> NDArray[np.float64]:
@@ -71,6 +73,8 @@ class Result:
     """The largest first."""
     scene: Output | None
     record: Record
+    preview: NDArray[np.uint8]
+    """The input, reduced; a lensless capture has its contrast stretched."""
     source: Path | None = None
     film: Callable[[Path], None] | None = None
     """Renders the restored video into a file, if one was asked for."""

@@ -2,22 +2,19 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import torch
 from pydantic import JsonValue
 
 from lineament.faces.alignment import cut_out
-from lineament.faces.finder import FaceFinder
 from lineament.faces.landmarks import Detection
 from lineament.faces.tracking import Sighting, Track, Tracker, distances
 from lineament.files.marks import mark
 from lineament.files.pictures import read_picture
 from lineament.files.video import Video, write_video
-from lineament.methods.face import MeasuredFace, RestoredFace
-from lineament.networks.store import Networks
 from lineament.options import Finder, Level
 from lineament.pipeline.assembly import Draft, describe_face
 from lineament.pipeline.burst import Burst
@@ -26,8 +23,12 @@ from lineament.pipeline.loading import input_hash, naming
 from lineament.pipeline.record import InputRecord, TrackRecord, VideoRecord
 from lineament.pipeline.result import Face, Result
 from lineament.pipeline.scene import choose_scale
-from lineament.pipeline.settings import Settings
+from lineament.pixels import preview
+from lineament.progress import tell
 from lineament.solvers.measurement import Photograph
+
+if TYPE_CHECKING:
+    from lineament.pipeline.restorer import Restorer
 
 _NEIGHBOURS, _LOOKALIKES = 12, 16
 """The frames offered to a fusion: so many each side of the best one, and its closest matches."""
@@ -35,14 +36,8 @@ _FEWEST_SIGHTINGS = 4
 _VIDEO_SIDE = 2048
 
 
-def restore_video(
-    path: Path,
-    described: dict[str, JsonValue],
-    finder: FaceFinder,
-    method: Callable[[MeasuredFace], RestoredFace],
-    networks: Networks,
-    settings: Settings,
-) -> Result:
+def restore_video(path: Path, described: dict[str, JsonValue], restorer: "Restorer") -> Result:
+    finder, settings = restorer.finder, restorer.settings
     video, digest = Video(path), input_hash(path)
     used: set[Finder] = set()
 
@@ -54,17 +49,20 @@ def restore_video(
     tracker = Tracker(search, finder.follow)
     with naming(path):
         for frame in video:
-            tracker.update(frame.index, frame.time, read_picture(frame.array).pixels)
+            tell(f"Tracking frame {frame.index + 1}")
+            pixels = read_picture(frame.array).pixels
+            tracker.update(frame.index, frame.time, pixels)
         count, (height, width) = frame.index + 1, frame.array.shape[:2]
         scale = choose_scale((height, width), settings.scale, _VIDEO_SIDE)
     tracks = [t for t in tracker.tracks if len(t.sightings) >= min(_FEWEST_SIGHTINGS, count)]
     plans = sorted(((t, _choose(t)) for t in tracks), key=lambda plan: -plan[1][0].face.frame.side)
-    faces = _fuse_tracks(video, plans, method, digest)
+    faces = _fuse_tracks(video, plans, restorer, digest)
 
+    shown = preview(pixels, restorer.stage_size)
     faults = [video.fault] if video.fault else []
     source = InputRecord(sha256=digest, width=width, height=height, frames=count, faults=faults)
-    draft = Draft(path, source, described, "yunet" if "yunet" in used else "builtin")
-    result = draft.finish(faces, None, networks)
+    draft = Draft(path, source, described, "yunet" if "yunet" in used else "builtin", shown)
+    result = draft.finish(faces, None, restorer.networks)
     if not settings.video:
         return result
 
@@ -74,7 +72,7 @@ def restore_video(
 
     @torch.no_grad()
     def film(target: Path) -> None:
-        frames = restored_frames(video, tracks, method, scale)
+        frames = restored_frames(video, tracks, restorer.apply_method, scale)
         write_video(target, frames, path, json.dumps(mark(level, digest)))
 
     result.record.video = VideoRecord(level=level, scale=scale)
@@ -108,7 +106,7 @@ def _choose(track: Track) -> list[Sighting]:
 def _fuse_tracks(
     video: Video,
     plans: list[tuple[Track, list[Sighting]]],
-    method: Callable[[MeasuredFace], RestoredFace],
+    restorer: "Restorer",
     digest: str,
 ) -> list[Face]:
     """Decode again, keep what lies around each chosen sighting, and fuse each whole track."""
@@ -119,12 +117,13 @@ def _fuse_tracks(
     kept: dict[int, dict[int, tuple[Photograph, complex]]] = defaultdict(dict)
     faces: dict[int, Face] = {}
     for frame in video if plans else ():
+        tell(f"Fusing frame {frame.index + 1}")
         for number, sighting in wanted.get(frame.index, ()):
             square = sighting.face.frame
             pixels, moved = cut_out(read_picture(frame.array).pixels, square, 0.2 * square.side + 4)
             kept[number][frame.index] = Photograph(pixels.clone()), square.centre - moved.centre
             if len(kept[number]) == len(plans[number][1]):
-                faces[number] = _fuse_track(*plans[number], kept.pop(number), method, digest)
+                faces[number] = _fuse_track(*plans[number], kept.pop(number), restorer, digest)
         if len(faces) == len(plans):
             break
     return [faces[number] for number in sorted(faces)]
@@ -134,7 +133,7 @@ def _fuse_track(
     track: Track,
     chosen: list[Sighting],
     parts: dict[int, tuple[Photograph, complex]],
-    method: Callable[[MeasuredFace], RestoredFace],
+    restorer: "Restorer",
     digest: str,
 ) -> Face:
     best, *others = chosen
@@ -145,7 +144,8 @@ def _fuse_track(
         part, corner = parts[sighting.index]
         burst.add(sighting.index, part, lambda _: [], sighting.face.frame.rescaled(1, corner))
     measured, frames = burst.fuse()
-    face = describe_face(method(measured), detection, photograph, digest)
+    restored = restorer.apply_method(measured)
+    face = describe_face(restored, measured, detection, photograph, digest, restorer.stage_size)
 
     record, times = face.record, {sighting.index: round(sighting.time, 3) for sighting in chosen}
     record.square = [

@@ -43,7 +43,10 @@ class Recipe(Protocol):
 def held_out_batch(recipe: Recipe, count: int) -> list[Tensor]:
     """The same examples at every call, on the network's device."""
     device = next(recipe.network.parameters()).device
-    samples = [recipe.sample(np.random.default_rng([9, i]), held_out=True) for i in range(count)]
+    with torch.autocast("cpu", enabled=False):  # Cameras and solvers need float32.
+        samples = [
+            recipe.sample(np.random.default_rng([9, i]), held_out=True) for i in range(count)
+        ]
     return [torch.stack(parts).to(device) for parts in zip(*samples, strict=True)]
 
 

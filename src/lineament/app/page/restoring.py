@@ -1,0 +1,138 @@
+"""The page's first tab: uploads to faces."""
+
+import io
+import zipfile
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+from pydantic import BaseModel
+
+from lineament.app.page.jobs import Answer, without_folders
+from lineament.cameras.lensless import LenslessCamera, lensless_camera
+from lineament.cameras.loading import build_camera
+from lineament.cameras.schema import read_camera_file, relocated
+from lineament.errors import InputError, SettingsError
+from lineament.files.listing import list_files
+from lineament.files.marks import INPUT_KEY, LEVEL_KEY, mark
+from lineament.files.png import encode_png
+from lineament.methods.face import FULL
+from lineament.networks.store import Networks
+from lineament.options import Bayer, Boundary, Box, Finder, Level, Method, Transfer
+from lineament.pipeline.restorer import Restorer
+from lineament.pipeline.settings import Settings
+from lineament.reports.wording import explain
+
+_AMPLIFICATION = 6
+
+
+class RestoreForm(BaseModel):
+    method: Method = "anchored"
+    finder: Finder = "auto"
+    aligned: bool = False
+    synthesise: bool = False
+    boundary: Boundary = "cropped"
+    transfer: Transfer = "linear"
+    bayer: Bayer | None = None
+    refocus: bool = False
+    box: Box | None = None
+
+
+def restore_uploads(form: RestoreForm, networks: Networks, folder: Path) -> Answer:
+    """Several pictures are a burst."""
+    pictures = list_files(folder / "pictures")
+    if not pictures:
+        raise InputError("choose a photo, a burst, a video or a capture first")
+    settings = Settings(method=form.method, finder=form.finder, detail=float(form.synthesise))
+    burst = len(pictures) > 1
+    result = Restorer(settings, networks, stage_size=FULL).restore(
+        pictures if burst else pictures[0],
+        _camera(form, folder / "camera"),
+        aligned=form.aligned and not form.box,
+        box=form.box,
+        burst=burst,
+    )
+    record = result.record
+    record.input.faults = [without_folders(fault, folder) for fault in record.input.faults]
+    saved = replace(result, source=None).save(folder / "out", pictures[0].stem[:100])
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as packed:
+        for path in saved.parent.iterdir():
+            packed.write(path, path.name)
+
+    digest = record.input.sha256
+    files = {"all.zip": archive.getvalue(), "record.json": saved.read_bytes()}
+    scene = result.scene.array if result.scene else result.preview
+    files["scene.png"] = encode_png(
+        scene, mark(result.scene.level if result.scene else "measured", digest)
+    )
+    files["input.png"] = encode_png(result.preview, mark("measured", digest))
+    for number, face in enumerate(result.faces):
+        for level, stage in face.stages.items():
+            files[f"{number}-{level}.png"] = encode_png(stage, mark(level, digest))
+    faces = [
+        {
+            "stages": list(face.stages),
+            "square": face.record.square,
+            "reliable": face.reliable,
+            "lines": explain(face.record),
+        }
+        for face in result.faces
+    ]
+    content = {
+        "name": pictures[0].stem,
+        "message": "; ".join([record.message, *record.input.faults]),
+        "size": [record.input.width, record.input.height],
+        "markable": record.status != "psf_mismatch" and (burst or record.input.frames == 1),
+        "faces": faces,
+    }
+    return Answer(content, files)
+
+
+def _camera(form: RestoreForm, folder: Path) -> LenslessCamera | None:
+    files = list_files(folder)
+    described = [path for path in files if path.suffix.lower() == ".toml"]
+    if len(described) == 1:
+        # It may name only what came with it, never a file of this machine.
+        file = relocated(read_camera_file(described[0]), lambda name: Path(name).name or "?")
+        return build_camera(file, folder)
+    if len(files) > 1:
+        raise SettingsError("give one PSF, or one camera file with the files that it names")
+    if not files:
+        return None
+    choices = form.model_dump(include={"boundary", "transfer", "bayer", "refocus"})
+    return lensless_camera(files[0], **choices)
+
+
+def blend(files: dict[str, bytes], face: int, position: float) -> bytes:
+    """The face at the slider's position: 0 is measured, 1 inferred and 2 synthesised."""
+    stages = _stages(files, face)
+    position = min(max(position, 0), len(stages) - 1)
+    lower, upper = stages[int(np.floor(position))], stages[int(np.ceil(position))]
+    share = position % 1
+    mixed = cv2.addWeighted(np.asarray(lower), 1 - share, np.asarray(upper), share, 0)
+    return _like(upper, mixed.astype(np.uint8))
+
+
+def synthesis_map(files: dict[str, bytes], face: int) -> bytes:
+    """The face dimmed to grey, glowing wherever the generator changed it."""
+    *_, inferred, synthesised = _stages(files, face)
+    change = cv2.absdiff(np.asarray(synthesised.convert("L")), np.asarray(inferred.convert("L")))
+    glow = cv2.GaussianBlur(change.astype(np.float32), (0, 0), 1.5)[..., None] * _AMPLIFICATION
+    shown = 0.45 * np.asarray(inferred.convert("L"))[..., None] + glow * (2.0, 1.1, 0.1)
+    return _like(synthesised, shown.clip(0, 255).astype(np.uint8))
+
+
+def _stages(files: dict[str, bytes], face: int) -> list[Image.Image]:
+    levels: tuple[Level, ...] = ("measured", "inferred", "synthesised")
+    found = [files[name] for level in levels if (name := f"{face}-{level}.png") in files]
+    if not found:
+        raise ValueError("there is no such face")
+    return [Image.open(io.BytesIO(content)) for content in found]
+
+
+def _like(marked: Image.Image, pixels: NDArray[np.uint8]) -> bytes:
+    return encode_png(pixels, mark(marked.info[LEVEL_KEY], marked.info[INPUT_KEY]))

@@ -1,0 +1,1 @@
+"""report.html: results to look at, offline."""

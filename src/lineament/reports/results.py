@@ -1,0 +1,56 @@
+"""The report on a folder of results."""
+
+import contextlib
+from pathlib import Path
+
+from lineament.errors import InputError
+from lineament.pipeline.record import Record, read_record
+from lineament.pipeline.result import Result
+from lineament.reports.wording import explain
+from lineament.reports.writing import save_strip, strip_path, write_report
+
+
+def save_previews(result: Result, folder: Path, record_path: Path) -> None:
+    """The stages are gone once a result is saved, so the report's pictures are made with it."""
+    name, digest = record_path.relative_to(folder).as_posix(), result.record.input.sha256
+    save_strip(folder, name, [result.preview], "measured", digest)
+    for number, face in enumerate(result.faces):
+        save_strip(folder, f"{name}/{number}", list(face.stages.values()), face.level, digest)
+
+
+def report_results(folder: Path, failures: list[str]) -> Path:
+    """Covers every record in the folder, whichever run made it, and this run's failures."""
+    entries = []
+    for path in sorted(folder.rglob("*.json")):
+        with contextlib.suppress(InputError):
+            entries.append(_entry(read_record(path), path.relative_to(folder), folder))
+    return write_report(folder, "results", entries=entries, failures=failures)
+
+
+def _entry(record: Record, path: Path, folder: Path) -> dict[str, object]:
+    def strip(name: str) -> str | None:
+        return strip_path(name) if (folder / strip_path(name)).is_file() else None
+
+    name, levels = path.as_posix(), ["measured", "inferred", "synthesised"]
+    others = [record.scene, record.video, record.solution]
+    links = {
+        part.file: (path.parent / part.file).as_posix() for part in others if part and part.file
+    }
+    faces = [
+        {
+            "file": (path.parent / (face.file or "")).as_posix(),
+            "strip": strip(f"{name}/{number}"),
+            "stages": levels[: levels.index(face.level) + 1],
+            "reliable": face.reliable,
+            "lines": explain(face),
+        }
+        for number, face in enumerate(record.faces)
+    ]
+    title = Path(record.input.path).name if record.input.path else path.stem
+    return {
+        "title": title,
+        "record": record,
+        "strip": strip(name),
+        "links": links | {path.name: name},
+        "faces": faces,
+    }
