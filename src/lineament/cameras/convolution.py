@@ -59,9 +59,10 @@ class Convolve:
         """A periodic grid on which no light wraps round onto the sensor, unless it should."""
         if self.circular:
             return self.size
+        lit = self.psf.ne(0).any(0)
         height, width = (
-            cv2.getOptimalDFTSize(max(sensor + psf // 2, psf))
-            for sensor, psf in zip(self.size, size_of(self.psf), strict=True)
+            cv2.getOptimalDFTSize(length + int((line.nonzero() - len(line) // 2).abs().max()))
+            for length, line in zip(self.size, (lit.any(1), lit.any(0)), strict=True)
         )
         return height, width
 

@@ -18,6 +18,8 @@ from lineament.files.pictures import Source
 from lineament.options import Bayer, Boundary, Transfer, check_choice
 from lineament.pixels import Size, size_of, to_linear
 
+MAX_PSF_PIXELS = 64_000_000
+_MOST_ROWS = 4096
 _NARROWEST_SPREAD = 50
 """A PSF that covers fewer pixels than this is a lens's, and shows the scene's own sharp points."""
 
@@ -64,6 +66,10 @@ class LenslessCamera:
         check_choice("transfer", self.transfer, Transfer)
         if self.gain is not None and not 0 < self.gain < math.inf:
             raise SettingsError(f"gain must be positive, not {self.gain}")
+        if isinstance(self.psf, Tensor) and self.psf[0].numel() > MAX_PSF_PIXELS:
+            raise InputError(f"the PSF is past the limit of {MAX_PSF_PIXELS // 10**6} megapixels")
+        if isinstance(self.psf, Separable) and max(*self.size, *self.scene_size) > _MOST_ROWS:
+            raise InputError(f"a matrix is past the limit of {_MOST_ROWS} rows or columns")
         if isinstance(self.psf, Tensor) and not self.psf.isfinite().all():
             raise InputError("the PSF holds values that are not numbers")
         if isinstance(self.psf, Tensor) and not (self.psf.sum((-2, -1)) > 0).all():

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import warnings
 from pathlib import Path
 
 from PIL import Image
@@ -35,7 +36,10 @@ def marked_input(path: Path) -> str | None:
             from lineament.files.video import read_comment  # FFmpeg is slow to load.
 
             return json.loads(read_comment(path))[INPUT_KEY]
-        with Image.open(path, formats=("PNG", "JPEG")) as image:
+        with (
+            warnings.catch_warnings(action="ignore"),
+            Image.open(path, formats=("PNG", "JPEG")) as image,
+        ):
             return (image.info if image.format == "PNG" else json.loads(image.info["comment"]))[
                 INPUT_KEY
             ]

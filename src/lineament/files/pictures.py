@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import math
 import os
 import warnings
 from collections.abc import Iterator
@@ -76,11 +77,12 @@ def read_picture(source: Source) -> Picture:
         else:
             with open_image(Path(source)) as image:
                 values = _from_image(image, Path(source))
-        if not values.isfinite().all():
+        low, high = map(float, values.aminmax())
+        if not math.isfinite(high - low):
             raise InputError("the picture holds values that are not numbers")
-        if values.max() > 2:
+        if high > 2:
             raise InputError("floating-point pictures run from 0 to 1; for 0 to 255, use uint8")
-    pixels, alpha = split_alpha(values.clamp(0, 1))
+    pixels, alpha = split_alpha(values.clamp(0, 1) if low < 0 or high > 1 else values)
     is_grey = len(pixels) == 3 and all(
         (pixels[:, ::step, ::step] - pixels[1, ::step, ::step]).abs().max() < _GREY_TOLERANCE
         for step in (16, 1)
@@ -160,7 +162,7 @@ def _from_image(image: Image.Image, path: Path | None = None) -> Tensor:
     if profile and image.mode == "CMYK":
         return stored_values(_to_srgb(ImageOps.exif_transpose(image), profile))
     values = stored_values(image, path)
-    if not profile:
+    if not profile or _is_srgb(profile):
         return values
     # Little CMS works in 8 bits here; applying only its correction keeps a deeper file's depth.
     pixels, _ = split_alpha(values)
@@ -168,6 +170,13 @@ def _from_image(image: Image.Image, path: Path | None = None) -> Tensor:
     coarse = Image.fromarray(levels[..., 0] if levels.shape[2] == 1 else levels)
     correction = from_array(np.asarray(_to_srgb(coarse, profile))) - from_array(levels)
     return torch.cat([pixels + correction, values[len(pixels) :]])
+
+
+def _is_srgb(profile: bytes) -> bool:
+    """Most cameras embed sRGB itself, under one of many names."""
+    probe = np.indices((6, 6, 6), np.uint8).reshape(3, 6, 36).transpose(1, 2, 0) * np.uint8(51)
+    converted = np.asarray(_to_srgb(Image.fromarray(probe), profile), int)
+    return profile[16:20] == b"RGB " and bool(np.abs(converted - probe).max() <= 1)
 
 
 def _to_srgb(image: Image.Image, profile: bytes) -> Image.Image:

@@ -52,8 +52,16 @@ def load_weights(kind: type[Network], path: Path) -> Network:
             raise ModelError(wrong)
         if int(metadata["version"]) > WEIGHTS_VERSION:
             raise ModelError(f"{path} was written by a newer Lineament; upgrade to use it")
+        arguments = json.loads(metadata.get("arguments", "{}"))
+        if arguments:  # They set its size, so they must not ask for more than the file holds.
+            with torch.device("meta"):
+                if (
+                    sum(t.numel() for t in kind(**arguments).state_dict().values())
+                    > path.stat().st_size
+                ):
+                    raise ModelError(wrong)
         with torch.random.fork_rng(devices=[]):  # The caller's random numbers stay as they were.
-            network = kind(**json.loads(metadata.get("arguments", "{}")))
+            network = kind(**arguments)
         network.load_state_dict(safetensors.torch.load_file(path))
     except FileNotFoundError as error:
         raise ModelError(f"{path}: no such file") from error
@@ -66,6 +74,8 @@ def load_weights(kind: type[Network], path: Path) -> Network:
         ValueError,
     ) as error:
         raise ModelError(f"{wrong}, or is damaged") from error
+    if not all(tensor.sum().isfinite() for tensor in network.state_dict().values()):
+        raise ModelError(f"{path} is damaged: it holds values that are not numbers")
     return network.eval().requires_grad_(False)
 
 

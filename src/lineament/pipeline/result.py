@@ -1,6 +1,5 @@
 """What one input gives, and how it is written to a folder."""
 
-import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -11,11 +10,13 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from lineament.errors import InputError
-from lineament.files.atomic import write_atomically
+from lineament.files.atomic import alone_in, write_atomically
+from lineament.files.listing import Input
 from lineament.files.marks import VIDEO_SUFFIX, mark, marked_input
 from lineament.files.png import encode_png
 from lineament.options import Level
 from lineament.pipeline.convergence import plot_convergence
+from lineament.pipeline.naming import Names, as_text, path_in_record
 from lineament.pipeline.record import FaceRecord, Record, Status, read_record
 
 
@@ -86,12 +87,21 @@ class Result:
     def save(self, folder: str | Path, name: str | None = None) -> Path:
         """Write NAME.face1.png…, NAME.scene.png and NAME.json, and give the record's path.
 
-        The name defaults to the input's. This replaces the files of an earlier result of that
-        name, and refuses to touch any other.
+        The name defaults to the input's, made longer if another input's result has it. A name
+        that is given replaces the earlier result of that name. No other file is ever touched.
         """
-        base = Path(folder, name or (self.source.stem if self.source else "picture"))
+        if name is None:
+            item = Input(
+                self.source or Path("picture"), Path(self.source.name if self.source else "picture")
+            )
+            with alone_in(Path(folder)):
+                return self.save(
+                    folder, Names(Path(folder), [item]).claim(item, self.record.input.sha256)
+                )
+        base = Path(folder, as_text(name))
         record_path = base.with_name(f"{base.name}.json")
         record = self.record.model_copy(deep=True)
+        record.input.faults = [as_text(fault) for fault in record.input.faults]
         if self.source:
             record.input.path = path_in_record(self.source, record_path)
         outputs: dict[str, Callable[[Path], None]] = {}
@@ -124,11 +134,3 @@ class Result:
             write(base.with_name(file))
         write_atomically(record_path, record.model_dump_json(indent=2).encode())
         return record_path
-
-
-def path_in_record(source: Path, record_path: Path) -> str:
-    try:
-        path = Path(os.path.relpath(source.resolve(), record_path.parent.resolve()))
-    except ValueError:  # On Windows, another drive.
-        path = source.resolve()
-    return os.fsencode(path.as_posix()).decode(errors="backslashreplace")

@@ -97,6 +97,7 @@ def _convolved(
             valid=binned.valid,
             iterations=steps,
             field=setup.field,
+            rough=solver != "wiener",
         )
         light, misfit = solve(spectra)
         if (

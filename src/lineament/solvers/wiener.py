@@ -19,8 +19,10 @@ from lineament.solvers.periodogram import Periodogram, gain_through, squared
 from lineament.solvers.spectrum import Spectra, from_axes, to_axes
 
 _WIDE_STEPS, _FIELD_STEPS = 40, 200
-_TOLERANCE = 2e-5
+_WIDE_TOLERANCE, _FIELD_TOLERANCE = 1e-3, 2e-5
 """A step must lower the cost by this share of the noise's energy to count as progress."""
+_EXPLAINED = 0.97
+"""A cost under this leaves nothing but noise unexplained."""
 _FIELD_BONUS = 1.25
 """The wider model has more freedom, so it must fit this much better to be believed."""
 
@@ -32,6 +34,7 @@ def wiener(
     valid: Tensor | None = None,
     iterations: int | None = None,
     field: float | None = None,
+    rough: bool = False,
 ) -> tuple[Tensor, float]:
     """The scene's light, and its cost in units of the noise: about 1 if the model holds.
 
@@ -44,6 +47,7 @@ def wiener(
         valid: Zero where a pixel is left out of the fit.
         iterations: Exactly this many steps, where the solution is iterative.
         field: The share of the sensor's field from which light can come, if that is known.
+        rough: It only starts another solver, so the first model that fits will do.
     """
     size = size_of(capture)
     if optics.circular and len(optics.psf) == 1 and valid is None:
@@ -58,8 +62,10 @@ def wiener(
         return from_axes(scene), cost
     inverse = 1 / (squared(optics.transfer).mean(0) + spectra.ridge(optics.grid))
     everywhere = slice(0, optics.grid[0]), slice(0, optics.grid[1])
-    scene, cost = problem.solve(everywhere, lambda x: _filter(x, inverse), _WIDE_STEPS)
-    if not optics.circular and _light_reaches_edge(capture):
+    scene, cost = problem.solve(
+        everywhere, lambda x: _filter(x, inverse), _WIDE_STEPS, _WIDE_TOLERANCE
+    )
+    if not optics.circular and not (rough and cost < _EXPLAINED) and _light_reaches_edge(capture):
         inside, inside_cost = problem.within(centred(size, 1))
         if inside_cost < _FIELD_BONUS * cost:
             scene, cost = inside, inside_cost
@@ -102,10 +108,12 @@ class _Problem:
         exact = replace(self, optics=optics, capture=self.capture.double())
         scene = torch.zeros_like(self.capture)
         guess = _separable_inverse(optics, window, self.spectra.ridge(size_of(scene[:, *window])))
-        scene[:, *window], cost = exact.solve(window, guess, _FIELD_STEPS)
+        scene[:, *window], cost = exact.solve(window, guess, _FIELD_STEPS, _FIELD_TOLERANCE)
         return scene, cost
 
-    def solve(self, window: Window, guess_inverse: Operator, limit: int) -> tuple[Tensor, float]:
+    def solve(
+        self, window: Window, guess_inverse: Operator, limit: int, tolerance: float
+    ) -> tuple[Tensor, float]:
         """The scene on colour axes, lit only within `window`, and its cost in units of noise."""
         rows, columns = window
         ridge = self.spectra.ridge((rows.stop - rows.start, columns.stop - columns.start))
@@ -129,7 +137,7 @@ class _Problem:
             adjoint(target),
             lambda x: guess_inverse(x) / weight,
             self.iterations or limit,
-            0 if self.iterations else _TOLERANCE * energy,
+            0 if self.iterations else tolerance * energy,
         )
         cost = (weight * (forward(x) - target).square()).sum() + (
             weight * x * _filter(x, ridge)
@@ -164,7 +172,8 @@ def _separable_inverse(optics: Convolve, window: Window, ridge: Tensor) -> Opera
     column = torch.arange(size[1])
     whole = half[..., torch.minimum(column, size[1] - column)]
     diagonal = row_gain[:, None] * column_gain + row_power.T @ whole @ column_power
-    return lambda x: rows @ (rows.T @ x @ columns / diagonal) @ columns.T
+    rows, columns, diagonal = rows.float(), columns.float(), diagonal.float()
+    return lambda x: (rows @ (rows.T @ x.float() @ columns / diagonal) @ columns.T).to(x)
 
 
 def _modes(profile: Tensor, sensor: int, scene: slice) -> tuple[Tensor, Tensor, Tensor]:
