@@ -32,7 +32,12 @@ def examples(tmp_path_factory, hopper):
     far.save(folder / "far.jpg")
     psf = np.pad(contour_mask(80, 10)[0], 40)
     camera = lineament.lensless_camera(psf, sensor=lineament.Sensor(1e5))
-    frames = {"psf": psf, "capture": lineament.simulate(portrait, camera), "point/1": psf, "dark/1": 0 * psf}
+    frames = {
+        "psf": psf,
+        "capture": lineament.simulate(portrait, camera),
+        "point/1": psf,
+        "dark/1": 0 * psf,
+    }
     for name, light in (frames | {"white/1": lineament.simulate(1 + 0 * psf, camera)}).items():
         (folder / name).parent.mkdir(exist_ok=True)
         tifffile.imwrite(folder / f"{name}.tiff", (light.squeeze() * 3000 + 0.5).astype(np.uint16))
@@ -46,7 +51,9 @@ def examples(tmp_path_factory, hopper):
     return folder
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python", "console")], ids=lambda p: p.name)
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if blocks(p, "python", "console")], ids=lambda p: p.name
+)
 def test_examples_run(page, examples, restorer, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(examples, tmp_path / "here"))
     for kind, text in blocks(page, "python", "console", "toml"):

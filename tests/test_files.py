@@ -105,6 +105,10 @@ def test_float_captures(tmp_path, first, save):
     assert np.array_equal(to_array(read_capture(tmp_path / "x")), values)
 
 
+def test_ten_bits_in_sixteen_are_not_taken_for_grey(small):
+    assert len(read_picture(np.asarray(small) * np.uint16(4)).pixels) == 3
+
+
 def test_pickled_array_is_refused(tmp_path):
     np.save(tmp_path / "x.npy", np.array([{}]), allow_pickle=True)
     with pytest.raises(lineament.InputError, match=r"x\.npy"):

@@ -33,7 +33,7 @@ SampleCount = Annotated[int, Option(min=2, help="How many of the generator's own
 def refiner(
     faces: Faces,
     out: shared.Out,
-    steps: Steps = 9000,
+    steps: Steps = 7500,
     batch: Batch = 12,
     minutes: Minutes = None,
     workers: Workers = 0,
@@ -53,7 +53,7 @@ def refiner(
 def landmarks(
     faces: Faces,
     out: shared.Out,
-    steps: Steps = 5000,
+    steps: Steps = 6500,
     batch: Batch = 48,
     minutes: Minutes = None,
     workers: Workers = 0,
@@ -92,7 +92,7 @@ def encoder(
 def tuning(
     faces: Faces,
     out: shared.Out,
-    steps: Steps = 2500,
+    steps: Steps = 2200,
     batch: Batch = 4,
     samples: SampleCount = 3000,
     minutes: Minutes = None,

@@ -84,7 +84,8 @@ def read_picture(source: Source) -> Picture:
             raise InputError("floating-point pictures run from 0 to 1; for 0 to 255, use uint8")
     pixels, alpha = split_alpha(values.clamp(0, 1) if low < 0 or high > 1 else values)
     is_grey = len(pixels) == 3 and all(
-        (pixels[:, ::step, ::step] - pixels[1, ::step, ::step]).abs().max() < _GREY_TOLERANCE
+        (pixels[:, ::step, ::step] - pixels[1, ::step, ::step]).abs().max()
+        <= _GREY_TOLERANCE * high
         for step in (16, 1)
     )
     return Picture(to_grey(pixels) if is_grey else pixels, alpha)

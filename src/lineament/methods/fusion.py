@@ -8,9 +8,11 @@ from torch import Tensor
 
 from lineament.methods.face import FULL
 from lineament.networks.refiner import SIZE
-from lineament.pixels import from_array, resize, to_array, to_grey
+from lineament.pixels import blur, from_array, resize, to_array, to_grey
 
-CUT = 2.5
+_CUT = 2.5
+"""Times the measured resolution. A lower cut looks sharper, but starts to change the person."""
+_AGREES, _FAINT = 0.75, 0.01
 
 
 def _cubic(picture: Tensor, height: int, width: int) -> Tensor:
@@ -33,7 +35,16 @@ def enlarge(face: Tensor) -> Tensor:
 def fuse(
     inferred: Tensor, refined: Tensor, rendering: Tensor, resolution: float, detail: float
 ) -> Tensor:
-    cut = round(min(CUT * resolution, max(SIZE, 1.2 * resolution)))
+    """inferred + detail · agreement · high-pass(rendering − inferred), in brightness only."""
+    cut = round(min(_CUT * resolution, max(SIZE, 1.2 * resolution)))
+    drawn, known = resize(rendering, (cut, cut)), resize(to_grey(refined), (cut, cut))
     change = rendering - to_grey(inferred)
     change -= _cubic(resize(change, (cut, cut)), FULL, FULL)
-    return inferred + detail * change
+    return inferred + change.mul_(_cubic(detail * _agreement(drawn, known), FULL, FULL))
+
+
+def _agreement(drawn: Tensor, known: Tensor) -> Tensor:
+    """Where the two differ just below the cut, what the generator drew above it would be a ghost."""
+    a, b = drawn - blur(drawn, 2), known - blur(known, 2)
+    alike = (2 * blur(a * b, 2) + _FAINT**2) / (blur(a * a + b * b, 2) + _FAINT**2)
+    return (alike / _AGREES).clamp(0, 1)

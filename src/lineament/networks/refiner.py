@@ -42,9 +42,15 @@ def band_edges() -> Tensor:
     return SIZE / 2 * (0.25 * steps + 0.75 * steps**2)
 
 
-@torch.compiler.disable  # The compiler has no complex numbers.
 def band_power(faces: Tensor) -> Tensor:
     """(..., 256, 256) to (..., 32): the mean power in each ring of frequencies."""
+    # The compiler has no complex numbers. Its decorator would add a second to every start.
+    return (torch.compiler.disable(_band_power) if torch.compiler.is_compiling() else _band_power)(
+        faces
+    )
+
+
+def _band_power(faces: Tensor) -> Tensor:
     window, band = _rings(faces.device)
     centred = faces - faces.mean((-2, -1), keepdim=True)
     spectrum = torch.fft.rfft2(centred * window, norm="ortho").flatten(-2)

@@ -9,6 +9,7 @@ from lineament.errors import InputError
 from lineament.options import Finder, Level
 
 RECORD_VERSION = 1
+_LARGEST = 50_000_000
 Status = Literal["ok", "no_face", "psf_mismatch"]
 
 
@@ -93,7 +94,8 @@ class Record(BaseModel):
 
 def read_record(path: str | Path) -> Record:
     try:
-        record = Record.model_validate_json(Path(path).read_bytes())
+        with Path(path).open("rb") as stream:  # Someone else's JSON may be of any size.
+            record = Record.model_validate_json(stream.read(_LARGEST))
     except (OSError, ValidationError) as error:
         raise InputError(f"{path}: not a readable Lineament record") from error
     if record.version > RECORD_VERSION:
