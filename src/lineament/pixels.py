@@ -51,6 +51,11 @@ def to_display(light: Tensor) -> Tensor:
     return torch.where(light > 0.0031308, curve, light * 12.92)
 
 
+def relight(picture: Tensor, gain: Tensor | None) -> Tensor:
+    """An sRGB picture with its light multiplied, if there is a gain."""
+    return picture if gain is None else to_display(to_linear(picture) * gain)
+
+
 def to_grey(pictures: Tensor) -> Tensor:
     """(..., 1, H, W) luma, by ITU-R BT.601."""
     if pictures.shape[-3] == 1:

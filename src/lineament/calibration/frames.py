@@ -63,7 +63,7 @@ def calibrate(
     else:
         ambient, noise = readout, None
     psf = _point_spread(point, ambient)
-    notes.append(f"PSF of {psf.shape[2]}×{psf.shape[1]} pixels, from {len(frames.point)} frames")
+    notes.append(f"PSF of {psf.shape[2]}×{psf.shape[1]} pixels")
     camera = LenslessCamera(readout.orient(psf), setup=Setup(readout))
 
     if frames.white:

@@ -10,6 +10,8 @@ from lineament.pixels import blur, resize, size_of
 MAP_SIZE = 64
 _TERMS = 4
 _BRIGHT_QUANTILE = 0.75
+_PORTRAIT = np.array([0, 0.13, -0.71, -1.02])
+"""The same fit to the training faces: portraits are brightest in the middle by themselves."""
 
 
 def from_white(light: Tensor) -> Tensor:
@@ -32,7 +34,10 @@ def from_faces(scenes: list[tuple[Tensor, Frame]]) -> Tensor:
         in_square = transform((_places() + 0.5) * size[::-1] - 0.5, inverse(frame.matrix(1)))
         inside = np.abs(in_square).max(1) < 0.42
         places.append(_places()[inside])
-        levels.append(np.log(small[inside].clip(0.005 * small[inside].max())))
+        levels.append(
+            np.log(small[inside].clip(0.005 * small[inside].max()))
+            - _terms(in_square[inside]) @ _PORTRAIT
+        )
         owners.append(np.full(inside.sum(), number))
     place, level = np.concatenate(places), np.concatenate(levels)
     design = np.hstack([_terms(place), np.eye(len(scenes))[np.concatenate(owners)]])

@@ -14,7 +14,7 @@ from lineament.cameras.readout import Readout
 from lineament.options import Solver
 from lineament.pixels import Size
 
-_LEAST_SHADING = 0.06
+_LEAST_SHADING = 0.1
 
 
 @dataclass(frozen=True, eq=False)

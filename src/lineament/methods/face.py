@@ -9,6 +9,7 @@ from torch import Tensor
 from lineament.faces.alignment import EYE_SPAN, Frame, crop
 from lineament.networks.refiner import SIZE
 from lineament.options import Level
+from lineament.pixels import relight
 from lineament.solvers.measurement import Measurement
 
 FULL = 1024
@@ -23,18 +24,30 @@ class MeasuredFace:
     frame: Frame
     lensless: bool = False
     exact_to: float = 0.0
+    lift: Tensor | None = None
     """As in `Measurement`."""
     oversampling: int = 1
     """The picture's pixels across one of the camera's; fused frames have a finer grid."""
 
     @classmethod
     def of(cls, measurement: Measurement, frame: Frame) -> Self:
-        return cls(measurement.picture, frame, measurement.lensless, measurement.exact_to)
+        return cls(
+            measurement.picture, frame, measurement.lensless, measurement.exact_to, measurement.lift
+        )
 
     @cached_property
     def small(self) -> Tensor:
         """Aligned, at the refiner's size."""
         return crop(self.picture, self.frame, SIZE)
+
+    @cached_property
+    def small_lift(self) -> Tensor | None:
+        return None if self.lift is None else crop(self.lift, self.frame, SIZE)
+
+    @property
+    def as_lit(self) -> Tensor:
+        """`small` with its shading back in, and so with even noise, as the refiner expects it."""
+        return self.small if self.small_lift is None else relight(self.small, 1 / self.small_lift)
 
     @cached_property
     def full(self) -> Tensor:

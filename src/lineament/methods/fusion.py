@@ -44,7 +44,7 @@ def fuse(
 
 
 def _agreement(drawn: Tensor, known: Tensor) -> Tensor:
-    """Where the two differ just below the cut, what the generator drew above it would be a ghost."""
+    """Where the two differ just below the cut, what was drawn above it would be a ghost."""
     a, b = drawn - blur(drawn, 2), known - blur(known, 2)
     alike = (2 * blur(a * b, 2) + _FAINT**2) / (blur(a * a + b * b, 2) + _FAINT**2)
     return (alike / _AGREES).clamp(0, 1)

@@ -125,4 +125,5 @@ def _fuse_lensless(views: list[_View]) -> MeasuredFace:
         weights.append(_weight(view, first.frame, size))
     mean = (torch.stack(lights) * torch.stack(weights)).sum(0) / torch.stack(weights).sum(0)
     assert first.lensless
-    return MeasuredFace(first.lensless.to_picture(mean, noise), first.frame, lensless=True)
+    picture = first.lensless.to_picture(mean, noise)
+    return MeasuredFace(picture, first.frame, lensless=True, lift=first.lensless.lift)

@@ -32,6 +32,10 @@ class Measurement(Protocol):
     def exact_to(self) -> float:
         """Cycles per pixel up to which the solution is known to be as good as exact."""
 
+    @property
+    def lift(self) -> Tensor | None:
+        """(1, h, w): the gain in light that took shading out of `picture`, and raised its noise."""
+
     def noise(self, window: Window) -> float:
         """The standard deviation of the noise in a part of `picture`."""
 
@@ -50,6 +54,7 @@ class Photograph:
     lensless: bool = False
     binning: int = 1
     exact_to: float = 0.0
+    lift: None = None
 
     @property
     def input_size(self) -> Size:

@@ -8,7 +8,7 @@ from typing import Self
 from torch import Tensor
 
 from lineament.cameras.lensless import LenslessCamera
-from lineament.pixels import Size
+from lineament.pixels import Size, blur, relight
 from lineament.solvers.measurement import Window
 from lineament.solvers.wiener import develop
 
@@ -53,8 +53,9 @@ class Reconstruction:
     """Pixels that were saturated, hot or missing."""
     solution: Solution
     camera: LenslessCamera
-    gains: Tensor
-    """From the solution's light to the scene's, at each pixel."""
+    gain: float
+    """From the solution's light to the scene's, where there is no shading."""
+    lift: Tensor | None
     lensless: bool = True
 
     @classmethod
@@ -67,45 +68,51 @@ class Reconstruction:
         pitch: int,
         left_out: int,
     ) -> Self:
-        light, shading = solution.field_of(solution.light), camera.setup.shading_at(solution.size)
-        gains = (
-            camera.gain * unit if camera.gain else _expose(light / shading.clamp_min(0.3))
-        ) / shading
+        light, lift = solution.field_of(solution.light), None
+        if camera.setup.shading is not None:
+            # Where there is no light above the noise, there is nothing to lift but that noise.
+            lit = (
+                blur(light.mean(0, keepdim=True), max(solution.size) / 80)
+                / (solution.noise + 1e-12)
+                - 0.3
+            ).clamp(0, 1)
+            lift = 1 + (1 / camera.setup.shading_at(solution.size) - 1) * lit
+        gain = (
+            camera.gain * unit
+            if camera.gain
+            else _expose(light if lift is None else light * lift.clamp_max(3))
+        )
         picture = solution.shown
         if picture is None:
-            picture = _to_picture(camera, light * gains, solution.noise * float(gains.min()))
+            picture = _to_picture(camera, light * gain, solution.noise * gain, lift)
+        binning = solution.binning * pitch
         return cls(
-            picture,
-            input_size,
-            solution.binning * pitch,
-            solution.exact_to,
-            left_out,
-            solution,
-            camera,
-            gains,
+            picture, input_size, binning, solution.exact_to, left_out, solution, camera, gain, lift
         )
 
     def noise(self, window: Window) -> float:
         # Twice the light's: the sRGB curve steepens it, and it lies at the scale of features.
-        return 2 * self.solution.noise * float(self.gains.min())
+        return 2 * self.solution.noise * self.gain
 
     def pooled_light(self, frames: int) -> tuple[Tensor, float]:
         """For a mean of so many frames: this one's share of the light, and the mean's noise."""
         light, noise = self.solution.pooled(frames)
-        return self.solution.field_of(light) * self.gains, noise * float(self.gains.min())
+        return self.solution.field_of(light) * self.gain, noise * self.gain
 
     def to_picture(self, light: Tensor, noise: float) -> Tensor:
-        return _to_picture(self.camera, light, noise)
+        return _to_picture(self.camera, light, noise, self.lift)
 
     def residual(self, window: Window, patch: Tensor, weight: Tensor) -> float:
         light = self.solution.light.clone()
-        gains = self.gains.expand(1, *self.solution.size)[:, *window]
-        light[:, *window].lerp_(self.camera.light(patch) / gains, weight)
-        return self.solution.residual(light, _SCENE_NOISE_FLOOR / float(self.gains.min()))
+        gain = self.gain if self.lift is None else self.gain * self.lift[:, *window]
+        light[:, *window].lerp_(self.camera.light(patch) / gain, weight)
+        return self.solution.residual(light, _SCENE_NOISE_FLOOR / self.gain)
 
 
-def _to_picture(camera: LenslessCamera, light: Tensor, noise: float) -> Tensor:
-    return develop(light, noise) if camera.transfer == "linear" else light
+def _to_picture(camera: LenslessCamera, light: Tensor, noise: float, lift: Tensor | None) -> Tensor:
+    if camera.transfer == "display":
+        return light if lift is None else light * lift
+    return relight(develop(light, noise), lift)
 
 
 def _expose(light: Tensor) -> float:

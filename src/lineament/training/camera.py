@@ -11,12 +11,13 @@ from lineament.cameras.lensless import LenslessCamera
 from lineament.cameras.readout import Readout
 from lineament.cameras.sensor import Sensor
 from lineament.errors import InputError
-from lineament.faces.alignment import Frame, crop, inverse
+from lineament.faces.alignment import Frame, inverse
 from lineament.faces.finder import FaceFinder
 from lineament.faces.registration import Reference
 from lineament.files.captures import RawFrame, read_frame
 from lineament.files.listing import CAPTURES, list_inputs
 from lineament.files.pictures import read_face
+from lineament.methods.face import MeasuredFace
 from lineament.networks.refiner import SIZE, Refiner, describe
 from lineament.pipeline.loading import naming
 from lineament.pixels import blur, resize, to_grey, to_rgb, warp
@@ -55,7 +56,7 @@ def simulated_pairs(camera: LenslessCamera, faces: FaceSet, count: int, track: T
         solved = solve(
             RawFrame(sensor.read(light * log_uniform(rng, 0.15, 0.9) / light.max(), rng)), camera
         )
-        pairs.append(_pair(solved.picture, frame.rescaled(1 / solved.binning), face))
+        pairs.append(_pair(MeasuredFace.of(solved, frame.rescaled(1 / solved.binning)), face))
     return pairs
 
 
@@ -70,11 +71,11 @@ def real_pairs(
     ):
         frame = read_frame(item.path)
         with naming(item.path):
-            picture = solve(frame, camera).picture
+            solved = solve(frame, camera)
         truth = resize(read_face(known[item.path.stem]), (SIZE, SIZE))
-        for face in finder.find(picture, lensless=True)[0][:1]:
-            match = Reference(truth, Frame.whole((SIZE, SIZE))).match(picture, face.frame)
-            pairs.append(_pair(picture, match.frame, truth))
+        for face in finder.find(solved.picture, lensless=True)[0][:1]:
+            match = Reference(truth, Frame.whole((SIZE, SIZE))).match(solved.picture, face.frame)
+            pairs.append(_pair(MeasuredFace.of(solved, match.frame), truth))
     if len(pairs) < 2:
         raise InputError(
             f"{captures}: tuning needs captures of faces, named like the pictures in {truths}"
@@ -82,14 +83,14 @@ def real_pairs(
     return pairs
 
 
-def _pair(picture: Tensor, frame: Frame, truth: Tensor) -> Pair:
+def _pair(face: MeasuredFace, truth: Tensor) -> Pair:
     """The truth takes the measurement's exposure and shading: the refiner must not relight."""
-    measured = crop(picture, frame, SIZE)
+    measured = face.as_lit
     truth = to_grey(truth) if len(measured) == 1 else truth
     gains = (blur(measured.clamp(0, 1), 24) + 0.02) / (blur(truth, 24) + 0.02)
     middle = gains[:, 96:192, 96:160].mean((1, 2), keepdim=True)
     relit = truth * middle * to_grey(gains / middle)
-    return Pair(to_rgb(measured), to_rgb(relit.clamp(0, 1)), describe(True, frame.side))
+    return Pair(to_rgb(measured), to_rgb(relit.clamp(0, 1)), describe(True, face.frame.side))
 
 
 class CameraRecipe(RefinerRecipe):
