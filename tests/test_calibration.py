@@ -70,7 +70,7 @@ def test_calibrated_camera_is_as_good_as_the_exact_one(calibrated, plain, face):
     exact, found = (
         plain.restore(capture, c).scene.array for c in (EXACT, lineament.load_camera(calibrated))
     )
-    exact, found = (psnr(x[80:560, 80:560], shrink(face, 120)) for x in (exact, found))
+    exact, found = (psnr(x[160:1120, 160:1120], shrink(face, 120)) for x in (exact, found))
     assert exact > 20
     assert found > exact - 1
 

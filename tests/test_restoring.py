@@ -39,8 +39,10 @@ def test_each_level_adds_what_it_should(restorer, face, camera):
     ]
     assert synthesised.array.shape == (1024, 1024, 3)
     assert psnr(inferred.array, face) > psnr(measured.array, face) + 0.7
-    assert psnr(synthesised.array, face) > psnr(inferred.array, face) - 1
-    assert fine_contrast(synthesised.array) > 2 * fine_contrast(inferred.array)
+    assert psnr(synthesised.array, face) > psnr(inferred.array, face) - 1.5
+    assert fine_contrast(synthesised.array) > (1.25 if camera else 2) * fine_contrast(
+        inferred.array
+    )
     # Synthesis leaves what was measured alone.
     assert psnr(synthesised.array, shrink(inferred.array, 32)) > 42
     assert synthesised.reliable

@@ -74,7 +74,7 @@ def draw_camera(camera: LenslessCamera, path: Path) -> Path:
     first, second, third = figure.subplots(1, 3)
     if isinstance(camera.psf, Separable):
         for axes, (name, matrix) in zip((first, second), vars(camera.psf).items(), strict=True):
-            axes.imshow(matrix, cmap="gray", aspect="auto")
+            axes.imshow(matrix.numpy(), cmap="gray", aspect="auto")
             axes.set_title(f"The {name} matrix")
             singular = torch.linalg.svdvals(matrix)
             third.semilogy(singular / singular[0], label=name)
@@ -83,11 +83,14 @@ def draw_camera(camera: LenslessCamera, path: Path) -> Path:
         binning = -(-max(size_of(camera.psf)) // 1024)
         psf = bin_psf(camera.optics.psf, binning).mean(0)
         gain = transfer_function(psf, size_of(psf)).abs().clamp_min(1e-7)
-        first.imshow(psf.clamp_min(0).sqrt(), cmap="gray")
+        first.imshow(psf.clamp_min(0).sqrt().numpy(), cmap="gray")
         first.set_title("PSF (square root)" + f", binned by {binning}" * (binning > 1))
         whole = torch.fft.fftshift(torch.fft.fft2(psf).abs()).clamp_min(1e-7).log10()
         shown = second.imshow(
-            whole, cmap="magma", extent=(-0.5, 0.5, 0.5, -0.5), vmin=float(whole.median()) - 1.5
+            whole.numpy(),
+            cmap="magma",
+            extent=(-0.5, 0.5, 0.5, -0.5),
+            vmin=float(whole.median()) - 1.5,
         )
         second.set(title="Transfer function, log₁₀ |H|", xlabel="Cycles per pixel")
         figure.colorbar(shown, ax=second)
