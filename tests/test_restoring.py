@@ -77,6 +77,14 @@ def test_too_little_signal_gets_no_synthesis(restorer, face):
     assert (found.level, found.reliable) == ("inferred", False)
 
 
+def test_eye_and_skin_colour_stay_as_measured_in_noise(restorer, face):
+    camera = lineament.DistantCamera((64, 64), sensor=Sensor(read_noise=8 / 255, bits=8))
+    (found,) = restorer.restore(lineament.simulate(face, camera), aligned=True).faces
+    got, truth = (np.asarray(shrink(x, 256).convert("YCbCr"), float) for x in (found.array, face))
+    for part in (np.s_[112:128, 84:106], np.s_[112:128, 150:172], np.s_[140:165, 80:105]):
+        assert np.abs((got - truth)[part].mean((0, 1))[1:]).max() < 3
+
+
 def test_grey_stays_grey(restorer, face):
     result = restorer.restore(shrink(face, 60).convert("L").convert("RGB"))
     assert result.faces[0].level == "synthesised"

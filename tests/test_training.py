@@ -53,6 +53,23 @@ def test_loop_learns_and_a_resumed_run_is_the_same_run(tmp_path):
     ] == losses[3:]
 
 
+def test_run_that_dies_while_saving_resumes_from_the_last_whole_checkpoint(tmp_path, monkeypatch):
+    def one_step():
+        return next(train(LineFit(), Plan(9, 4, minutes=0), tmp_path / "a.pt", torch.device("cpu")))
+
+    def die(path, content):
+        with path.open("wb") as file:
+            file.write(content[:100])
+        raise KeyboardInterrupt
+
+    one_step()
+    with monkeypatch.context() as dying:
+        dying.setattr("pathlib.Path.write_bytes", die)
+        with pytest.raises(KeyboardInterrupt):
+            one_step()
+    assert one_step().step == 2
+
+
 def test_damaged_checkpoint_is_named_and_kept(tmp_path):
     (tmp_path / "a.pt").write_text("damaged")
     with pytest.raises(lineament.ModelError, match=r"a\.pt"):

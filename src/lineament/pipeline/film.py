@@ -20,6 +20,8 @@ from lineament.solvers.measurement import Photograph
 
 _STILL = 0.04
 """The square stays put until the face has moved by this share of it."""
+_MOVING = 0.06
+"""With this share of the square changed, all of it is redrawn."""
 _QUIET = (1.5 / 255, 7 / 255)
 """The range of the largest change that may count as noise."""
 
@@ -47,6 +49,8 @@ class _Steady:
         change = (seen - last_seen).abs()
         quiet = (5 * change.median()).clamp(*_QUIET)
         renew = (blur((change / quiet - 1).clamp(0, 1), pixel) * 3).clamp(0, 1)
+        if renew.mean() > _MOVING:  # Patches kept from another pose would show as smears.
+            renew = torch.ones_like(renew)
         if renew.max() > 0.3:
             fresh = to_rgb(self._method(face).pixels)
             shown = torch.lerp(shown, fresh, resize(renew, (FULL, FULL)).clamp(0, 1))
