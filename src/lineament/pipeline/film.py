@@ -22,6 +22,8 @@ _STILL = 0.04
 """The square stays put until the face has moved by this share of it."""
 _MOVING = 0.06
 """With this share of the square changed, all of it is redrawn."""
+_BRISK = 6 / 255
+"""A mean change of this much is followed at once, as is a blink of four times as much."""
 _QUIET = (1.5 / 255, 7 / 255)
 """The range of the largest change that may count as noise."""
 
@@ -52,6 +54,8 @@ class _Steady:
         if renew.mean() > _MOVING:  # Patches kept from another pose would show as smears.
             renew = torch.ones_like(renew)
         if renew.max() > 0.3:
+            # A slight change fades in over a few frames, or each redrawing would be a jump.
+            renew *= change.mean().maximum(blur(change, pixel) / 4).div(_BRISK).clamp(0.3, 1)
             fresh = to_rgb(self._method(face).pixels)
             shown = torch.lerp(shown, fresh, resize(renew, (FULL, FULL)).clamp(0, 1))
             last_seen = torch.lerp(last_seen, seen, renew)
