@@ -13,6 +13,7 @@ Mask = Literal["random", "mura", "mls", "zone", "radial", "contour"]
 Method = Literal["anchored", "uhsr", "linear"]
 Finder = Literal["auto", "yunet", "builtin"]
 Level = Literal["measured", "inferred", "synthesised"]
+LEVELS: tuple[Level, ...] = get_args(Level)
 Box = tuple[float, float, float, float]
 """Left, top, width and height, in input pixels."""
 

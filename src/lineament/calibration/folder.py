@@ -1,10 +1,8 @@
 """A camera's folder: camera.toml and the arrays beside it."""
 
-import io
 import os
 from pathlib import Path
 
-import numpy as np
 from torch import Tensor
 
 from lineament.cameras.design import Design
@@ -17,6 +15,7 @@ from lineament.cameras.schema import (
     write_camera_file,
 )
 from lineament.errors import InputError
+from lineament.files.arrays import encode_npy
 from lineament.files.atomic import write_atomically
 from lineament.options import Bayer
 from lineament.pixels import to_array
@@ -31,11 +30,8 @@ def claim(folder: Path) -> None:
             raise InputError(f"{folder / name} already exists; choose another folder")
 
 
-def save_array(values: Tensor, path: Path) -> str:
-    stream = io.BytesIO()
-    np.save(stream, to_array(values))
-    write_atomically(path, stream.getvalue())
-    return path.name
+def save_array(values: Tensor, path: Path) -> None:
+    write_atomically(path, encode_npy(to_array(values)))
 
 
 def save_camera(file: CameraFile, folder: Path) -> Path:

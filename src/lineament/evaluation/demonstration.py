@@ -9,8 +9,9 @@ from matplotlib import cbook
 from lineament.cameras.lensless import LenslessCamera
 from lineament.evaluation.benchmark import at_size
 from lineament.evaluation.conditions import condition, read_mask
-from lineament.evaluation.figures import panels, save_figure
+from lineament.evaluation.figures import panels
 from lineament.evaluation.measures import psnr
+from lineament.files.figures import save_figure
 from lineament.files.marks import mark
 from lineament.networks.refiner import SIZE
 from lineament.pipeline.restorer import Restorer

@@ -7,8 +7,9 @@ from matplotlib.figure import Figure
 
 from lineament.cameras.distant import DistantCamera
 from lineament.evaluation.benchmark import Benchmark, at_size, run_method
-from lineament.evaluation.figures import panels, save_figure
+from lineament.evaluation.figures import panels
 from lineament.evaluation.summary import Row
+from lineament.files.figures import save_figure
 from lineament.files.marks import mark
 from lineament.files.pictures import read_face
 from lineament.methods.face import FULL

@@ -1,12 +1,8 @@
-"""Pictures side by side, and saving figures."""
-
-import io
-from pathlib import Path
+"""Pictures side by side."""
 
 from matplotlib.figure import Figure
 from torch import Tensor
 
-from lineament.files.atomic import write_atomically
 from lineament.pixels import to_bytes, to_rgb
 
 _SMOOTH_ABOVE = 256
@@ -24,10 +20,3 @@ def panels(rows: list[dict[str, Tensor]]) -> Figure:
             axes.set_title(title, fontsize=11)
             axes.set_axis_off()
     return figure
-
-
-def save_figure(figure: Figure, path: Path, metadata: dict[str, str] | None = None) -> Path:
-    stream = io.BytesIO()
-    figure.savefig(stream, format="png", metadata=metadata)
-    write_atomically(path, stream.getvalue())
-    return path

@@ -13,8 +13,8 @@ from lineament.cameras.lensless import LenslessCamera, Separable
 from lineament.cameras.masks import make_mask
 from lineament.cameras.sensor import Sensor
 from lineament.evaluation.conditions import Camera
-from lineament.evaluation.figures import save_figure
 from lineament.evaluation.summary import Row
+from lineament.files.figures import save_figure
 from lineament.networks.refiner import SIZE
 from lineament.options import Mask
 from lineament.pixels import size_of

@@ -1,6 +1,5 @@
 """Writing what a camera would record of some pictures, without overwriting anything else."""
 
-import io
 import zlib
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -15,6 +14,7 @@ from lineament.cameras.lensless import LenslessCamera
 from lineament.errors import InputError
 from lineament.evaluation.benchmark import at_size
 from lineament.evaluation.conditions import Camera, condition, read_mask
+from lineament.files.arrays import encode_npy
 from lineament.files.atomic import write_atomically
 from lineament.files.listing import Input
 from lineament.files.pictures import read_face, read_picture
@@ -50,9 +50,8 @@ class Simulation:
         # Each picture has its own noise, whatever else is in the run.
         rng = np.random.default_rng([seed, zlib.crc32(to_bytes(scene).tobytes())])
         if isinstance(self.camera, LenslessCamera):
-            stream = io.BytesIO()
-            np.save(stream, to_array(self.camera.capture(fit(scene, self.camera.scene_size), rng)))
-            _write_new(target, stream.getvalue())
+            capture = self.camera.capture(fit(scene, self.camera.scene_size), rng)
+            _write_new(target, encode_npy(to_array(capture)))
         elif isinstance(self.camera, BurstCamera):
             for number, frame in enumerate(self.camera.capture(scene, rng)):
                 _write_new(target / f"{target.name}-{number:02}.png", _png(frame))

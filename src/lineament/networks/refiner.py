@@ -16,6 +16,7 @@ from lineament.networks.layers import (
     unfold_pixels,
 )
 from lineament.pixels import to_grey
+from lineament.solvers.periodogram import squared
 
 SIZE = 256
 _BANDS = 32
@@ -54,7 +55,7 @@ def _band_power(faces: Tensor) -> Tensor:
     window, band = _rings(faces.device)
     centred = faces - faces.mean((-2, -1), keepdim=True)
     spectrum = torch.fft.rfft2(centred * window, norm="ortho").flatten(-2)
-    power = spectrum.real.square() + spectrum.imag.square()
+    power = squared(spectrum)
     sums = power.new_zeros(*power.shape[:-1], _BANDS).index_add_(-1, band, power)
     return sums / band.bincount()
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from typing import get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +13,7 @@ from lineament.faces.landmarks import Detection
 from lineament.faces.placing import project
 from lineament.methods.face import RELIABLE_IPD, MeasuredFace, RestoredFace
 from lineament.networks.store import Networks
-from lineament.options import Finder, Level
+from lineament.options import LEVELS, Finder, Level
 from lineament.pipeline.record import (
     RECORD_VERSION,
     FaceRecord,
@@ -65,7 +64,7 @@ def describe_face(
 
 
 def highest(levels: list[Level]) -> Level:
-    return max(levels, key=get_args(Level).index, default="measured")
+    return max(levels, key=LEVELS.index, default="measured")
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from lineament.files.atomic import replacing
+from lineament.files.figures import save_figure
 from lineament.files.marks import mark
 
 
@@ -14,5 +14,4 @@ def plot_convergence(changes: list[float], solver: str, input_hash: str, path: P
     axes.semilogy(range(1, len(changes) + 1), changes)
     axes.set(title=solver.upper(), xlabel="Iteration", ylabel="Relative change of the scene")
     axes.grid(alpha=0.3)
-    with replacing(path) as partial:
-        figure.savefig(partial, format="png", metadata=mark("measured", input_hash))
+    save_figure(figure, path, mark("measured", input_hash))

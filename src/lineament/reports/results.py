@@ -4,6 +4,7 @@ import contextlib
 from pathlib import Path
 
 from lineament.errors import InputError
+from lineament.options import LEVELS
 from lineament.pipeline.record import Record, read_record
 from lineament.pipeline.result import Result
 from lineament.reports.wording import explain
@@ -31,7 +32,7 @@ def _entry(record: Record, path: Path, folder: Path) -> dict[str, object]:
     def strip(name: str) -> str | None:
         return strip_path(name) if (folder / strip_path(name)).is_file() else None
 
-    name, levels = path.as_posix(), ["measured", "inferred", "synthesised"]
+    name = path.as_posix()
     others = [record.scene, record.video, record.solution]
     links = {
         part.file: (path.parent / part.file).as_posix() for part in others if part and part.file
@@ -40,7 +41,7 @@ def _entry(record: Record, path: Path, folder: Path) -> dict[str, object]:
         {
             "file": (path.parent / (face.file or "")).as_posix(),
             "strip": strip(f"{name}/{number}"),
-            "stages": levels[: levels.index(face.level) + 1],
+            "stages": LEVELS[: LEVELS.index(face.level) + 1],
             "reliable": face.reliable,
             "lines": explain(face),
         }

@@ -42,8 +42,9 @@ def solve(
         raise InputError(f"{sizes}; a camera file can say how they relate")
     if min(size) < SMALLEST_SIDE:
         raise InputError(f"a capture needs at least {SMALLEST_SIDE} pixels each way")
-    left_out = int(capture.isnan().any(0).sum())
-    if capture.isnan().sum() > capture.numel() / 2:
+    missing = capture.isnan()
+    left_out = int(missing.any(0).sum())
+    if missing.sum() > capture.numel() / 2:
         raise InputError("most of the capture is saturated, or holds no numbers")
     if len(capture) == 3 and not (capture[1:] - capture[0]).nan_to_num().any():
         capture = capture[:1]
@@ -62,9 +63,8 @@ def solve(
 def _separable(optics: Separable, capture: Tensor) -> Solution:
     filled, valid = fill_gaps(capture)
     light, noise, sensor_noise = solve_separable(optics, filled)
-    for _ in range(
-        0 if valid is None else 8
-    ):  # Missing pixels take the values that the scene gives.
+    # Missing pixels take the values that the scene gives.
+    for _ in range(0 if valid is None else 8):
         filled = capture.where(~capture.isnan(), optics.forward(light))
         light, noise, sensor_noise = solve_separable(optics, filled)
 
@@ -100,9 +100,8 @@ def _convolved(
             rough=solver != "wiener",
         )
         light, misfit = solve(spectra)
-        if (
-            misfit > _MODEL_ERROR
-        ):  # What the PSF cannot explain acts as noise, so it counts as such.
+        # What the PSF cannot explain acts as noise, so it counts as such.
+        if misfit > _MODEL_ERROR:
             spectra = spectra.noisier(min(misfit, _MOST_MODEL_ERROR))
             light, _ = solve(spectra)
         return light, estimate_noise(binned.seen, spectra)

@@ -12,6 +12,7 @@ from lineament.cameras.lensless import lensless_camera
 from lineament.cameras.masks import radial_mask
 from lineament.cameras.sensor import Sensor
 from lineament.evaluation.demonstration import sample_portrait
+from lineament.files.arrays import encode_npy
 
 
 @cache
@@ -23,13 +24,10 @@ def examples() -> dict[str, bytes]:
     scene = np.pad(
         np.asarray(Image.open(portrait).resize((204, 240))), ((40, 40), (58, 58), (0, 0))
     )
-    arrays = {
-        "capture.npy": simulate(scene, lensless_camera(psf, sensor=Sensor(2e5))),
-        "psf.npy": psf,
+    capture = simulate(scene, lensless_camera(psf, sensor=Sensor(2e5)))
+    return {
+        "portrait.jpg": portrait.read_bytes(),
+        "distant.png": distant.getvalue(),
+        "capture.npy": encode_npy(capture),
+        "psf.npy": encode_npy(psf),
     }
-    files = {"portrait.jpg": portrait.read_bytes(), "distant.png": distant.getvalue()}
-    for name, array in arrays.items():
-        stream = io.BytesIO()
-        np.save(stream, array)
-        files[name] = stream.getvalue()
-    return files

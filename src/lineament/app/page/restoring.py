@@ -21,7 +21,7 @@ from lineament.files.marks import INPUT_KEY, LEVEL_KEY, mark
 from lineament.files.png import encode_png
 from lineament.methods.face import FULL
 from lineament.networks.store import Networks
-from lineament.options import Bayer, Boundary, Box, Finder, Level, Method, Transfer
+from lineament.options import LEVELS, Bayer, Boundary, Box, Finder, Method, Transfer
 from lineament.pipeline.restorer import Restorer
 from lineament.pipeline.settings import Settings
 from lineament.reports.wording import explain
@@ -127,8 +127,7 @@ def synthesis_map(files: dict[str, bytes], face: int) -> bytes:
 
 
 def _stages(files: dict[str, bytes], face: int) -> list[Image.Image]:
-    levels: tuple[Level, ...] = ("measured", "inferred", "synthesised")
-    found = [files[name] for level in levels if (name := f"{face}-{level}.png") in files]
+    found = [files[name] for level in LEVELS if (name := f"{face}-{level}.png") in files]
     if not found:
         raise ValueError("there is no such face")
     return [Image.open(io.BytesIO(content)) for content in found]
