@@ -1,18 +1,24 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
 from helpers import shrink, tensor
-from PIL import Image
 from scipy import ndimage
+from scipy.optimize import brentq
+from scipy.stats import binomtest
+from skimage.color import rgb2lab
 from skimage.metrics import peak_signal_noise_ratio
+from sklearn import metrics
 
 import lineament
 from lineament.evaluation import measures
-from lineament.evaluation.benchmark import Benchmark, Gallery, Score
+from lineament.evaluation.benchmark import Benchmark, Score
 from lineament.evaluation.conditions import condition
-from lineament.evaluation.summary import summarise
-from lineament.files.listing import list_inputs
-from lineament.networks.recogniser import Recogniser
+from lineament.evaluation.fairness import fifths
+from lineament.evaluation.recognition import Comparisons, recognition, roc_curve
+from lineament.evaluation.subjects import Subject, list_subjects
+from lineament.evaluation.summary import summarise, wilson
 
 
 def test_psnr_matches_scikit_image(face):
@@ -42,29 +48,73 @@ def test_baselines_match_an_independent_implementation(shared, plain, judge):
     mask = lineament.random_mask(256)
     cameras = {name: condition(name, mask) for name in ("clean-32", "cctv-44")}
     benchmark = Benchmark(cameras, ["baseline"], plain, judge)
-    items = list_inputs([shared / "data/test/ffhq256"]).inputs
+    subjects = list_subjects(shared / "data/test/ffhq256", "", None)
     rows = summarise(
-        [c.scores[0] for n, item in enumerate(items) for c in benchmark.score(item, n)]
+        [c.scores[0] for n, subject in enumerate(subjects) for c in benchmark.score(subject, n)]
     )
     assert [row.identity for row in rows] == pytest.approx([0.629, 0.489], abs=0.02)
     assert [row.psnr for row in rows] == pytest.approx([23.90, 22.91], abs=0.2)
 
 
-def test_gallery_knows_people_by_name(shared, judge):
-    london = shared / "data/test/london"
-    gallery = Gallery(list_inputs([london / "neutral"]).inputs[:8], judge)
-    first, second = sorted((london / "smiling").iterdir())[:2]
-    template = judge.template(tensor(Image.open(first)))
-    assert [gallery.is_first(name, template) for name in (first.stem, second.stem, "?")] == [
-        True,
-        False,
-        None,
+def test_skin_colour_matches_scikit_image():
+    colour = np.array([190, 140, 110], np.uint8)
+    found = measures.skin_colour(tensor(np.tile(colour, (256, 256, 1))))
+    assert found == pytest.approx(rgb2lab(colour), abs=0.4)
+
+
+def test_wilson_interval_matches_scipy():
+    for right in (0, 7, 51):
+        expected = binomtest(right, 51).proportion_ci(method="wilson")
+        assert wilson(right / 51, 51) == pytest.approx(tuple(expected), abs=1e-4)
+
+
+def comparisons(seed, people=30):
+    rng = np.random.default_rng(seed)
+    subjects = [Subject(Path(str(n)), str(n), str(n)) for n in range(people)]
+    same = np.eye(people, dtype=bool)
+    return Comparisons(("", "", ""), subjects, subjects, rng.normal(0.2 * same, 0.1), same)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_curves_match_scikit_learn(seed):
+    group = comparisons(seed)
+    false, true, _ = metrics.roc_curve(
+        group.is_mated.ravel(), group.cosines.ravel(), drop_intermediate=False
+    )
+    assert np.array(roc_curve(group.mated, group.non_mated)) == pytest.approx(
+        np.array([false, true])
+    )
+    found = recognition(group)
+    error = brentq(lambda x: 1 - x - np.interp(x, false, true), 0, 1)
+    assert found.equal_error_rate == pytest.approx(error, abs=1e-3)
+    assert found.rank_curve[:5] == pytest.approx(
+        [metrics.top_k_accuracy_score(range(30), group.cosines, k=k) for k in range(1, 6)]
+    )
+
+
+def test_error_rate_and_accuracy_of_two_normal_distributions():
+    rng = np.random.default_rng(0)
+    mated = rng.random(20000) < 0.5
+    found = recognition(Comparisons(("", "", ""), [], [], rng.normal(2.0 * mated, 1), mated))
+    assert (found.equal_error_rate, found.accuracy) == pytest.approx((0.1587, 0.8413), abs=0.008)
+
+
+def test_ranks_count_people_and_pass_over_the_picture_itself():
+    others = [Subject(Path(name), name, name[0]) for name in ("a1", "a2", "b1", "b2", "c1")]
+    cosines = np.array([[np.nan, 0.3, 0.5, 0.4, 0.1], [0.1, 0.1, 0.1, 0.1, np.nan]])
+    mated = np.array([[1, 1, 0, 0, 0], [0, 0, 0, 0, 1]], bool)
+    assert Comparisons(("", "", ""), others[::4], others, cosines, mated).ranks() == [2, None]
+
+
+def test_fifths_follow_the_skin():
+    scores = [
+        Score(str(n), "dim", method, True, gain * n / 100, skin_lightness=90 - n, skin_shift=n)
+        for method, gain in (("baseline", 1), ("anchored", 2))
+        for n in range(20)
     ]
-
-
-def test_wrong_recogniser_is_named(shared):
-    with pytest.raises(lineament.ModelError, match="112"):
-        Recogniser(shared / "models/yunet.onnx")
+    darkest, *_, lightest = fifths(scores)
+    assert (darkest.lightness, darkest.skin_shift, darkest.faces) == ((71, 74), 17.5, 4)
+    assert (darkest.gain, lightest.gain, darkest.mean_gain) == pytest.approx((0.175, 0.015, 0.095))
 
 
 @pytest.mark.parametrize("name", ["clean", "clean-0", "dusk"])

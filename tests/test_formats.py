@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import lineament
-from lineament.networks.store import load_weights
+from lineament.networks.weight_files import load_weights
 from lineament.sparse.dictionary import CoupledDictionary
 
 STORED = Path(__file__).with_name("formats")

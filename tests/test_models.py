@@ -13,7 +13,8 @@ import lineament
 from lineament.networks import downloads
 from lineament.networks.layers import fold_pixels, unfold_pixels
 from lineament.networks.refiner import Refiner
-from lineament.networks.store import SHIPPED, load_generator, load_weights
+from lineament.networks.store import load_generator
+from lineament.networks.weight_files import SHIPPED, load_weights
 
 
 @pytest.fixture(scope="module")

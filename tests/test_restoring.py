@@ -85,6 +85,48 @@ def test_eye_and_skin_colour_stay_as_measured_in_noise(restorer, face):
         assert np.abs((got - truth)[part].mean((0, 1))[1:]).max() < 3
 
 
+@pytest.mark.parametrize("turn", [0, 15])
+def test_a_clean_picture_comes_back_through_its_camera_and_noise_does_not(plain, face, turn):
+    scene = Image.fromarray(np.pad(face, ((32, 32), (32, 32), (0, 0)), "edge"))
+    small = np.asarray(shrink(scene.rotate(turn, Image.BICUBIC), 48))
+    noisy = (small + np.random.default_rng(0).normal(0, 6, small.shape)).clip(0, 255)
+    errors = []
+    for given in (small, noisy.astype(np.uint8)):
+        again = shrink(plain.restore(given).scene.array, 48)
+        errors.append((np.asarray(again, float) - given)[18:34, 18:30].std())
+    assert errors[0] < 1.6
+    assert errors[1] > 4
+
+
+def test_variants_differ_only_in_what_was_not_measured(restorer, face, tmp_path):
+    small = shrink(face, 32)
+    result = variant(restorer, variants=2, stages=True).restore(small, aligned=True)
+    (found,) = result.faces
+    assert np.array_equal(found.array, restorer.restore(small, aligned=True).faces[0].array)
+    first, second = (found.extras[f"variant{number}"].array for number in (1, 2))
+    assert psnr(first, second) < 33
+    assert min(psnr(first, small), psnr(second, small)) > psnr(found.array, small) - 4
+    other = variant(restorer, variants=1, seed=1).restore(small, aligned=True).faces[0]
+    assert psnr(other.extras["variant1"].array, first) < 33
+    files = lineament.read_record(result.save(tmp_path, "x")).faces[0].extras
+    levels = [Image.open(tmp_path / file).info["lineament:level"] for file in files.values()]
+    assert levels == ["measured", "inferred", "synthesised", "synthesised"]
+
+
+def test_the_map_follows_what_was_done(restorer, face):
+    def colours(side, **settings):
+        mapper = variant(restorer, map=True, **settings)
+        drawn = mapper.restore(shrink(face, side), aligned=True).faces[0].extras["map"].array
+        drawn = drawn[300:850, 300:724].astype(float)
+        strongest = drawn.argmax(2)
+        return [float((strongest == channel).mean()) for channel in range(3)]
+
+    assert colours(32, method="linear") == [0, 0, 1]
+    assert colours(32, detail=0)[0] == 0 < colours(32, detail=0)[1]
+    assert colours(32)[0] > colours(96)[0]
+    assert colours(32)[2] < colours(96)[2] < colours(256)[2]
+
+
 def test_grey_stays_grey(restorer, face):
     result = restorer.restore(shrink(face, 60).convert("L").convert("RGB"))
     assert result.faces[0].level == "synthesised"
@@ -154,7 +196,7 @@ def test_empty_capture_gives_no_face(plain, aligned):
 def test_one_call_needs_no_download_at_detail_zero(offline, astronaut):
     result = lineament.restore(astronaut, detail=0, finder="builtin")
     assert np.abs(result.faces[0].landmarks[:2] - ASTRONAUT_EYES).max() < 3
-    assert set(result.record.models) == {"landmarks", "refiner"}
+    assert set(result.record.models) == {"landmarks", "refiner", "anchor"}
 
 
 def test_large_crop_of_one_face_needs_no_detector(offline, face):

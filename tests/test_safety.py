@@ -18,7 +18,7 @@ from PIL import ExifTags, Image, ImageOps
 import lineament
 from lineament.files.captures import read_frame
 from lineament.files.pictures import read_picture
-from lineament.networks.store import load_weights, save_weights
+from lineament.networks.weight_files import load_weights, save_weights
 from lineament.sparse.dictionary import CoupledDictionary
 
 

@@ -60,7 +60,7 @@ def test_lasso_matches_scikit_learn(weight):
     atoms, signals = F.normalize(torch.randn(128, 40)), F.normalize(torch.randn(20, 40))
     peer = Lasso(weight / 40, fit_intercept=False, tol=1e-9, max_iter=100_000)
     expected = torch.from_numpy(peer.fit(atoms.T.double(), signals.T.double()).coef_).float()
-    torch.testing.assert_close(lasso(signals, atoms, weight, 1e-8), expected, atol=1e-2, rtol=0)
+    torch.testing.assert_close(lasso(signals, atoms, weight, 1e-10), expected, atol=1e-2, rtol=0)
     costs = [
         lasso_cost(signals, atoms, c, weight) for c in (lasso(signals, atoms, weight), expected)
     ]

@@ -15,6 +15,7 @@ from lineament.training.tuning import band_losses
 
 class LineFit:
     name = trains = "line"
+    muon = True
     rate = 0.05
 
     def __init__(self):
@@ -109,6 +110,7 @@ def test_every_recipe_runs_from_a_pack_and_its_weights_restore(
     drawn = ("--generator", tmp_path / "generator.safetensors", "--samples", 3)
     for recipe in (
         ("refiner", tmp_path / "faces.zip"),
+        ("anchor", tmp_path / "faces.zip", "--examples", 3),
         ("landmarks", tmp_path / "faces.zip"),
         ("encoder", *drawn),
         ("tuning", faces, *drawn),

@@ -75,6 +75,12 @@ def resize(picture: Tensor, size: Size) -> Tensor:
     return F.interpolate(picture[None], size, mode="bicubic", antialias=True)[0]
 
 
+def middle(faces: Tensor) -> Tensor:
+    """The middle three quarters of FFHQ-framed faces, which is how recognisers frame them."""
+    margin = faces.shape[-1] // 8
+    return faces[..., margin:-margin, margin:-margin]
+
+
 def blur(picture: Tensor, sigma: float) -> Tensor:
     """Gaussian blur with mirrored edges."""
     return from_array(cv2.GaussianBlur(to_array(picture), (0, 0), sigma)).to(picture.device)

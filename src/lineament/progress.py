@@ -4,16 +4,18 @@ import contextlib
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 
-_listener: ContextVar[Callable[[str], None] | None] = ContextVar("listener", default=None)
+Listener = Callable[[str, float | None], None]
+_listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 
-def tell(activity: str) -> None:
+def tell(activity: str, share: float | None = None) -> None:
+    """`share` is how much of the activity is done, where that is known."""
     if listener := _listener.get():
-        listener(activity)
+        listener(activity, share)
 
 
 @contextlib.contextmanager
-def listening(listener: Callable[[str], None]) -> Iterator[None]:
+def listening(listener: Listener) -> Iterator[None]:
     token = _listener.set(listener)
     try:
         yield

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from lineament.options import Boundary, Transfer
+from lineament.options import Boundary, Scaling, Transfer
 
 LENSLESS, MODELS = "Lensless camera", "Models"
 
@@ -52,14 +52,15 @@ Detail = Annotated[
     float,
     Option(min=0, max=1, help="How much synthesis. 0 gives the inferred face, with no download."),
 ]
-Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:1, ...", rich_help_panel=MODELS)]
+Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:1, mps, ...", rich_help_panel=MODELS)]
 GeneratorFile = Annotated[
     Path | None,
     Option(
         exists=True,
         dir_okay=False,
         metavar="FILE",
-        help="MobileStyleGAN's wheel or converted weights, in place of the download.",
+        help="MobileStyleGAN's wheel or weights, in place of the download; for the method"
+        " template, also NVIDIA's StyleGAN2 or StyleGAN3 pickle.",
         rich_help_panel=MODELS,
     ),
 ]
@@ -72,5 +73,24 @@ Weights = Annotated[
         help="Weights from 'lineament train', in place of the shipped ones.",
         rich_help_panel=MODELS,
     ),
+]
+RecogniserFile = Annotated[
+    Path | None,
+    Option(
+        metavar="FILE",
+        help="An ArcFace ONNX file.",
+        show_default="SFace",
+        rich_help_panel=MODELS,
+    ),
+]
+ScalingOption = Annotated[
+    Scaling,
+    Option(
+        help="Its input: signed is -1 to 1, unit 0 to 1, bytes 0 to 255.", rich_help_panel=MODELS
+    ),
+]
+Ray = Annotated[
+    str | None,
+    Option(metavar="ADDRESS", help="Spread the work over a Ray cluster that shares these files."),
 ]
 Seed = Annotated[int, Option(min=0, help="Seed for random numbers.")]

@@ -9,6 +9,7 @@ import typer
 
 from lineament.app import camera, demo, evaluate, restore, serve, simulate, train
 from lineament.app.console import complain
+from lineament.app.process import tune_process
 from lineament.errors import LineamentError, SettingsError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -53,6 +54,7 @@ def run(arguments: list[str]) -> int:
 
 
 def main() -> None:
+    tune_process()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     sys.exit(run(sys.argv[1:]))

@@ -13,10 +13,13 @@ if TYPE_CHECKING:
 Item = TypeVar("Item")
 
 
+def _printable(text: str) -> str:
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
 def say(text: str, error: bool = False) -> None:
     """One line, whatever characters a file name holds."""
-    line = "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
-    print(line, file=sys.stderr if error else sys.stdout, flush=True)
+    print(_printable(text), file=sys.stderr if error else sys.stdout, flush=True)
 
 
 def complain(text: str) -> None:
@@ -45,7 +48,28 @@ def track(items: Iterable[Item], title: str, total: int | None = None) -> Iterat
     """The items, behind a bar that also says what each is busy with."""
     with progress_bar() as bar:
         task = bar.add_task(title, total=total or length_hint(items))
-        with listening(lambda activity: bar.update(task, description=activity)):
+        part = bar.add_task("", total=100, visible=False)
+
+        def show(activity: str, share: float | None) -> None:
+            if share is None:
+                bar.update(task, description=activity)
+            bar.update(
+                part, description=activity, completed=100 * (share or 0), visible=bool(share)
+            )
+
+        with listening(show):
             for item in items:
                 yield item
                 bar.advance(task)
+
+
+def print_table(title: str, columns: dict[str, list[str]]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table(*map(_printable, columns), box=box.SIMPLE_HEAD, pad_edge=False)
+    for cells in zip(*columns.values(), strict=True):
+        table.add_row(*map(_printable, cells))
+    say(title)
+    Console(width=200, markup=False, emoji=False).print(table)

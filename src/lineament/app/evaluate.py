@@ -1,20 +1,35 @@
 """`lineament evaluate`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Exit, Option
 
 from lineament.app import arguments as shared
-from lineament.app.console import complain, say, track
-from lineament.errors import InputError, SettingsError
+from lineament.app.console import complain, print_table, say, track
+from lineament.app.lens import CameraOptions
+from lineament.errors import SettingsError
+from lineament.options import Scaling
+
+if TYPE_CHECKING:
+    from lineament.evaluation.brief import Brief
+    from lineament.evaluation.campaign import Campaign
+    from lineament.evaluation.studies import Study
 
 _CONDITIONS = "paper,bright,dim,clean-44,clean-32,clean-16,cctv-44,burst-44"
 _METHODS = "baseline,inferred,anchored"
+_WHO = "Who is compared with whom"
 
 
 def evaluate(
-    faces: Annotated[Path, Argument(exists=True, help="A folder of sharp, FFHQ-framed faces.")],
+    faces: Annotated[
+        list[Path],
+        Argument(
+            exists=True,
+            metavar="FACES...",
+            help="Folders of sharp faces, each a data set. Subfolders are people.",
+        ),
+    ],
     out: Annotated[
         Path | None,
         Option("--out", "-o", metavar="DIR", file_okay=False, help="Folder for the report."),
@@ -29,29 +44,73 @@ def evaluate(
     methods: Annotated[
         str | None,
         Option(
-            help="From baseline, correlation, linear, uhsr, inferred and anchored.",
+            help="From baseline, linear, uhsr, inferred, anchored, correlation, enhanced, mapped"
+            " and template.",
             show_default=_METHODS,
         ),
     ] = None,
     study: Annotated[
-        Literal["distance", "masks"] | None,
+        Literal["paper", "distance", "masks"] | None,
+        Option(help="The coded aperture paper's results; recognition by distance; or masks."),
+    ] = None,
+    real: Annotated[
+        bool,
         Option(
-            help="Recognition against the pixels between the eyes, or identity by mask and light."
+            "--real", help="FACES are real pictures, videos or captures: restore them as they are."
+        ),
+    ] = False,
+    results: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=DIR", help="Also score another tool's results. May be repeated."),
+    ] = None,
+    aligned: Annotated[
+        bool, Option("--aligned", help="Every picture is FFHQ-framed; do not check.")
+    ] = False,
+    look: Annotated[
+        bool, Option("--look", help="Add the look measure, for 1024-pixel faces.")
+    ] = False,
+    limit: Annotated[
+        int | None, Option(min=1, help="Use only the first so many faces of each set, or pairs.")
+    ] = None,
+    gallery: Annotated[
+        list[Path] | None,
+        Option(
+            exists=True,
+            metavar="DIR",
+            help="Known faces; people match by name. May be repeated.",
+            show_default="the set's other pictures",
+            rich_help_panel=_WHO,
         ),
     ] = None,
-    recogniser: Annotated[
+    pairs: Annotated[
         Path | None,
         Option(
+            exists=True,
+            dir_okay=False,
             metavar="FILE",
-            help="The judge: an ArcFace ONNX file.",
-            show_default="SFace",
-            rich_help_panel=shared.MODELS,
+            help="Only these pairs, as in LFW's pairs.txt.",
+            rich_help_panel=_WHO,
         ),
     ] = None,
+    both: Annotated[
+        bool,
+        Option(
+            "--both",
+            help="Degrade and restore both sides of each comparison.",
+            rich_help_panel=_WHO,
+        ),
+    ] = False,
     psf: Annotated[
         Path | None,
-        Option(exists=True, metavar="FILE", help="A 256×256 mask.", show_default="the benchmark's"),
+        Option(
+            exists=True,
+            metavar="FILE",
+            help="A 256×256 mask; with --real, the camera's PSF.",
+            show_default="the benchmark's",
+            rich_help_panel=shared.LENSLESS,
+        ),
     ] = None,
+    camera: shared.CameraFile = None,
     prior: Annotated[
         Path | None,
         Option(
@@ -59,93 +118,102 @@ def evaluate(
             metavar="DIR",
             help="Faces whose spectrum the Wiener baseline is told.",
             show_default="the faces under test, which flatters it",
+            rich_help_panel=shared.LENSLESS,
         ),
     ] = None,
-    gallery: Annotated[
-        list[Path] | None,
+    recogniser: shared.RecogniserFile = None,
+    scaling: shared.ScalingOption = "auto",
+    judge: Annotated[
+        Path | None,
         Option(
-            exists=True,
-            metavar="DIR",
-            help="Known faces, for rank 1; people match by name. May be repeated.",
+            metavar="FILE",
+            help="Another recogniser, to score with.",
+            show_default="--recogniser",
+            rich_help_panel=shared.MODELS,
         ),
     ] = None,
-    look: Annotated[
-        bool, Option("--look", help="Add the look measure, for 1024-pixel faces.")
-    ] = False,
-    limit: Annotated[int | None, Option(min=1, help="Use only the first so many faces.")] = None,
+    judge_scaling: Annotated[
+        Scaling, Option(help="As --scaling.", rich_help_panel=shared.MODELS)
+    ] = "auto",
     detail: shared.Detail = 1.0,
     weights: shared.Weights = None,
     generator: shared.GeneratorFile = None,
+    ray: shared.Ray = None,
     device: shared.Device = "auto",
     seed: shared.Seed = 0,
 ) -> None:
-    """Degrade sharp faces, restore them, and score identity, PSNR, rank 1, sharpness and look."""
-    if study and conditions:
-        raise SettingsError("--study chooses its own conditions")
+    """Degrade sharp faces, restore them, and score fidelity, recognition and fairness."""
+    for clash, message in (
+        (study and conditions, "--study chooses its own conditions"),
+        (real and (study or conditions), "--real degrades nothing, so it takes no conditions"),
+        (camera and not real, "--camera is for --real captures"),
+        (gallery and (pairs or both), "--gallery excludes --pairs and --both"),
+        (faces[1:] and (pairs or study in ("distance", "masks")), "this takes one folder of faces"),
+    ):
+        if clash:
+            raise SettingsError(message)
 
-    from lineament import Restorer, Settings
+    from lineament import Settings
     from lineament.evaluation.baselines import PRIOR_FACES, FacePrior
-    from lineament.evaluation.benchmark import Benchmark, Gallery, readable_faces
-    from lineament.evaluation.conditions import condition, has_noisy_mask, read_mask
-    from lineament.evaluation.measures import Look
+    from lineament.evaluation.benchmark import REAL, readable_faces
+    from lineament.evaluation.brief import Brief
+    from lineament.evaluation.campaign import Campaign, gather_sets
+    from lineament.evaluation.conditions import Camera, condition, has_noisy_mask, read_mask
+    from lineament.evaluation.contenders import Outside
+    from lineament.evaluation.export import claim
     from lineament.evaluation.studies import STUDIES
-    from lineament.evaluation.summary import columns, save_evaluation, summarise
     from lineament.files.listing import list_inputs
-    from lineament.networks.recogniser import Recogniser
-    from lineament.reports.benchmark import report_benchmark, save_example
 
-    plan, mask = STUDIES.get(study or ""), read_mask(psf)
-    names = _split(conditions or _CONDITIONS)
-    cameras = plan.conditions() if plan else {name: condition(name, mask) for name in names}
+    plan, lens = STUDIES.get(study or ""), CameraOptions(psf if real else None, camera)
+    cameras: dict[str, Camera | None] = {REAL: lens.load()}
+    if not real:
+        mask, names = read_mask(psf), _split(conditions or _CONDITIONS)
+        cameras = {**plan.conditions(mask)} if plan else {n: condition(n, mask) for n in names}
     chosen = plan.methods if plan and not methods else _split(methods or _METHODS)
-    items = list_inputs([faces]).inputs[:limit]
-    if not items:
-        raise InputError(f"no pictures in {faces}")
-    judge, spectrum, known = Recogniser(recogniser), None, None
-    if "baseline" in chosen and any(map(has_noisy_mask, cameras.values())):
-        spectrum = FacePrior.of(readable_faces(list_inputs([prior or faces]).inputs[:PRIOR_FACES]))
-    if gallery or (plan and plan.needs_gallery):
-        known = Gallery(track(list_inputs(gallery or [faces]).inputs, "Reading the gallery"), judge)
-    settings = Settings(
-        detail=detail, weights=weights, generator=generator, device=device, seed=seed
-    )
-    benchmark = Benchmark(
-        cameras, chosen, Restorer(settings), judge, spectrum, known, Look() if look else None
-    )
-
-    scores, failures, scored = [], [], []
-    for index, item in enumerate(track(items, "Evaluating")):
-        try:
-            for case in benchmark.score(item, index):
-                scores += case.scores
-                if out:
-                    save_example(out, item.relative.as_posix(), case.condition, case.pictures)
-            scored.append(item.path)
-        except InputError as error:
-            failures.append(str(error))
-            complain(str(error))
-    rows = summarise(scores)
-    tables = [columns(rows), *([plan.table(rows)] if plan else [])] if rows else []
-    for table in tables:
-        _print_table(table)
+    spectrum = None
+    if not real and "baseline" in chosen and any(map(has_noisy_mask, cameras.values())):
+        items = list_inputs([prior] if prior else faces).inputs[:PRIOR_FACES]
+        spectrum = FacePrior.of(readable_faces(items))
     if out:
-        plots = plan.plots(benchmark, rows, scored[0], out) if plan and rows else []
-        say(f"every score is in {save_evaluation(benchmark, scores, out)}")
-        say(f"the pictures are in {report_benchmark(out, tables, plots, scores, failures)}")
-    if failures:
+        claim(out)
+    settings = Settings(
+        detail=detail,
+        weights=weights,
+        generator=generator,
+        recogniser=recogniser,
+        scaling=scaling,
+        device=device,
+        seed=seed,
+    )
+    outside = [Outside.parse(text) for text in results or ()]
+    brief = Brief(cameras, chosen, settings, judge, judge_scaling, spectrum, look, outside, aligned)
+    (benchmark,) = (brief.build() for _ in track([brief], "Loading the models"))
+    known = gallery or (faces if plan and plan.needs_gallery and not pairs else [])
+    sets = gather_sets(benchmark, faces, known, pairs, both, limit, lens.own_files())
+    _run(Campaign(benchmark, sets), brief, plan, ray, out)
+
+
+def _run(
+    campaign: "Campaign", brief: "Brief", study: "Study | None", ray: str | None, out: Path | None
+) -> None:
+    from lineament.pipeline.cluster import hire
+    from lineament.reports.benchmark import Findings, save_example
+
+    device = campaign.benchmark.restorer.networks.device
+    workers = hire(campaign.benchmark, device, ray, brief.build, brief.settings.device)
+    for subject, case in campaign.run(workers, track, complain):
+        if out:
+            save_example(out, subject, case)
+    findings = Findings(campaign, study)
+    for table in findings.tables:
+        print_table(table.title, table.columns)
+    if out:
+        record, report = findings.save(out)
+        say(f"every score is in {record}, and in the CSV files beside it")
+        say(f"the pictures are in {report}")
+    if campaign.failures:
         raise Exit(1)
 
 
 def _split(names: str) -> list[str]:
     return list(dict.fromkeys(names.replace(" ", "").split(",")))
-
-
-def _print_table(columns: dict[str, list[str]]) -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-
-    table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False)
-    for cells in zip(*columns.values(), strict=True):
-        table.add_row(*cells)
-    Console(width=130).print(table)

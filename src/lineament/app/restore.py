@@ -25,7 +25,8 @@ def restore(
     ],
     out: shared.Out,
     method: Annotated[
-        Method, Option(help="uhsr is sparse coding; linear is the measurement alone.")
+        Method,
+        Option(help="template and uhsr are the papers' methods; linear is the measurement alone."),
     ] = "anchored",
     detail: shared.Detail = 1.0,
     aligned: Annotated[
@@ -39,6 +40,17 @@ def restore(
     video: Annotated[
         bool, Option("--video", help="For videos, also write the restored video.")
     ] = False,
+    stages: Annotated[
+        bool, Option("--stages", help="Also write the method's earlier stages.")
+    ] = False,
+    with_map: Annotated[
+        bool,
+        Option("--map", help="Also write a map: blue measured, green inferred, red synthesised."),
+    ] = False,
+    variants: Annotated[
+        int,
+        Option(metavar="N", help="Also write so many other faces that fit the capture as well."),
+    ] = 0,
     finder: Annotated[
         Finder, Option(help="builtin needs no download; auto uses YuNet on large scenes.")
     ] = "auto",
@@ -92,6 +104,9 @@ def restore(
     ] = None,
     weights: shared.Weights = None,
     generator: shared.GeneratorFile = None,
+    recogniser: shared.RecogniserFile = None,
+    scaling: shared.ScalingOption = "auto",
+    ray: shared.Ray = None,
     device: shared.Device = "auto",
     seed: shared.Seed = 0,
 ) -> None:
@@ -102,6 +117,8 @@ def restore(
     lens = CameraOptions(psf, camera, boundary, transfer, gain, bayer, refocus)
     if not lens.given and (solver or iterations or plot):
         raise SettingsError("--solver, --iterations and --plot need --psf or --camera")
+    if recogniser and method != "template":
+        raise SettingsError("--recogniser is for --method template")
     place = None if box is None else _parse_box(box)
 
     from lineament import Restorer, Settings
@@ -117,8 +134,13 @@ def restore(
         scale=scale,
         video=video,
         plot=plot,
+        stages=stages,
+        map=with_map,
+        variants=variants,
         weights=weights,
         generator=generator,
+        recogniser=recogniser,
+        scaling=scaling,
         device=device,
         seed=seed,
     )
@@ -130,7 +152,14 @@ def restore(
             f"no pictures in {', '.join(map(str, inputs))} ({len(listing.skipped)} files skipped)"
         )
     outcomes = restore_files(
-        Restorer(settings), listing.inputs, out, loaded, aligned=aligned, box=place, burst=burst
+        Restorer(settings),
+        listing.inputs,
+        out,
+        loaded,
+        aligned=aligned,
+        box=place,
+        burst=burst,
+        ray=ray,
     )
     total = 1 if burst else len(listing.inputs)
     if _report(track(outcomes, "Restoring", total), len(listing.skipped), out):

@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from lineament.app import arguments as shared
 from lineament.app.console import progress_bar, say, track
+from lineament.app.lens import CameraOptions
 from lineament.errors import SettingsError
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ SampleCount = Annotated[int, Option(min=2, help="How many of the generator's own
 def refiner(
     faces: Faces,
     out: shared.Out,
-    steps: Steps = 7500,
+    steps: Steps = 14500,
     batch: Batch = 12,
     minutes: Minutes = None,
     workers: Workers = 0,
@@ -47,6 +48,24 @@ def refiner(
 
     shop = Workshop(out, device, seed, track)
     _run(shop, shop.refiner(faces), Plan(steps, batch, minutes, workers, seed, fuse))
+
+
+@app.command()
+def anchor(
+    faces: Faces,
+    out: shared.Out,
+    examples: Annotated[int, Option(min=2, help="How many faces to degrade and refine.")] = 6000,
+    steps: Steps = 2000,
+    batch: Batch = 64,
+    device: shared.Device = "auto",
+    seed: shared.Seed = 0,
+) -> None:
+    """The anchor, for the refiner in the folder or else the package."""
+    from lineament.training.loop import Plan
+    from lineament.training.workshop import Workshop
+
+    shop = Workshop(out, device, seed, track)
+    _run(shop, shop.anchor(faces, examples), Plan(steps, batch, seed=seed))
 
 
 @app.command()
@@ -107,6 +126,32 @@ def tuning(
 
     shop = Workshop(out, device, seed, track, generator)
     _run(shop, shop.tuning(faces, samples), Plan(steps, batch, minutes, workers, seed))
+
+
+@app.command()
+def enhancer(
+    faces: Faces,
+    out: shared.Out,
+    psf: shared.Psf = None,
+    camera: shared.CameraFile = None,
+    boundary: shared.BoundaryOption = None,
+    transfer: shared.TransferOption = None,
+    steps: Steps = 8000,
+    batch: Batch = 4,
+    minutes: Minutes = None,
+    workers: Workers = 0,
+    device: shared.Device = "auto",
+    seed: shared.Seed = 0,
+) -> None:
+    """The U-Net of --method template, for one mask."""
+    if not (lensless := CameraOptions(psf, camera, boundary, transfer).load()):
+        raise SettingsError("the U-Net belongs to one mask: give --psf or --camera")
+
+    from lineament.training.loop import Plan
+    from lineament.training.workshop import Workshop
+
+    shop = Workshop(out, device, seed, track)
+    _run(shop, shop.enhancer(faces, lensless), Plan(steps, batch, minutes, workers, seed))
 
 
 @app.command()
@@ -182,6 +227,8 @@ def pack(
 
 
 def _run(shop: "Workshop", recipe: "Recipe", plan: "Plan") -> None:
+    from lineament.training.team import leads
+
     step = plan.steps
     with progress_bar() as bar:
         task = bar.add_task(f"Training {recipe.name}", total=plan.steps)
@@ -194,4 +241,5 @@ def _run(shop: "Workshop", recipe: "Recipe", plan: "Plan") -> None:
                 )
                 say(f"step {step} of {plan.steps}, on held-out faces: {figures}")
     state = "finished" if step == plan.steps else "stopped; the same command goes on"
-    say(f"{state}: {shop.weights_path(recipe)}")
+    if leads():
+        say(f"{state}: {shop.weights_path(recipe)}")

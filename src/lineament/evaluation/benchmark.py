@@ -1,53 +1,60 @@
-"""Degrade faces, restore them, and score each result against its truth."""
+"""Degrade one face, restore it, and score each result against its truth."""
 
 import contextlib
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
+import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
-from lineament.cameras.distant import BurstCamera
 from lineament.cameras.lensless import LenslessCamera
 from lineament.errors import InputError, SettingsError
-from lineament.evaluation.baselines import FacePrior, informed_wiener, registered_mean
+from lineament.evaluation.baselines import FacePrior
 from lineament.evaluation.conditions import Camera
-from lineament.evaluation.measures import Look, psnr, sharpness
+from lineament.evaluation.contenders import METHODS, Attempt, Contest, Outside
+from lineament.evaluation.measures import Look, psnr, sharpness, skin_colour
+from lineament.evaluation.subjects import Subject, Template, read_framed
 from lineament.files.listing import Input
 from lineament.files.pictures import read_face
 from lineament.methods.face import FULL
 from lineament.networks.recogniser import Recogniser
 from lineament.networks.refiner import SIZE
 from lineament.pipeline.restorer import Restorer
-from lineament.pixels import from_array, resize, size_of, stretch, to_bytes
-from lineament.solvers.correlation import correlation
+from lineament.pixels import from_array, preview, resize, size_of, stretch, to_bytes
 
-_VARIANTS: dict[str, dict[str, Any]] = {
-    "linear": {"method": "linear"},
-    "uhsr": {"method": "uhsr"},
-    "inferred": {"method": "anchored", "detail": 0},
-    "anchored": {"method": "anchored"},
-}
-METHODS = ("baseline", "correlation", *_VARIANTS)
-"""`inferred` is `anchored` at a detail of 0; `correlation` is for lensless conditions."""
+REAL = "real"
+"""The condition of footage that is taken as it is."""
+SHOWCASE = 3
+"""So many faces of each set keep pictures large enough for a figure."""
+Templates = tuple[Template, ...]
+"""The judge's; then, if it is another, that of the template method's own recogniser."""
 
 
 @dataclass(frozen=True)
 class Score:
-    """One face, under one condition, by one method."""
+    """One face, under one condition, by one method. Real footage has no truth to be scored by."""
 
     file: str
     condition: str
     method: str
     found: bool
     """If no face came out, the other figures are those of a grey picture."""
-    identity: float
-    psnr: float
+    identity: float | None = None
+    psnr: float | None = None
     rank1: bool | None = None
     sharpness: list[float] | None = None
     look: float | None = None
     measured_ipd: float | None = None
+    residual: float | None = None
+    own_identity: float | None = None
+    skin_lightness: float | None = None
+    """L* of the truth's skin."""
+    skin_shift: float | None = None
+    """How far the mean colour of the skin has moved, as CIE 1976's ΔE."""
+    set: str = ""
+    person: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,8 +63,9 @@ class Case:
 
     condition: str
     scores: list[Score]
-    pictures: list[Tensor]
-    """The capture, each method's result, and the truth."""
+    templates: list[Templates]
+    pictures: dict[str, NDArray[np.uint8]]
+    """The input, each method's result, and the truth."""
 
 
 def at_size(face: Tensor, size: int) -> Tensor:
@@ -78,99 +86,110 @@ def readable_faces(items: list[Input]) -> list[Tensor]:
     return faces
 
 
-def person(item: Input) -> str:
-    """The folder that a face is in, if it is in one; else its file's name."""
-    return item.relative.parts[0] if len(item.relative.parts) > 1 else item.path.stem
-
-
-class Gallery:
-    def __init__(self, items: Iterable[Input], judge: Recogniser) -> None:
-        known = [
-            (person(item), judge.template(at_size(read_face(item.path), SIZE))) for item in items
-        ]
-        self.people = [name for name, _ in known]
-        self._templates = np.stack([template for _, template in known])
-
-    def is_first(self, name: str, template: np.ndarray) -> bool | None:
-        """Whether this person is the best match; None if the gallery does not hold them."""
-        return (
-            self.people[(self._templates @ template).argmax()] == name
-            if name in self.people
-            else None
-        )
-
-
 @dataclass(frozen=True, eq=False)
 class Benchmark:
-    conditions: dict[str, Camera]
+    conditions: dict[str, Camera | None]
     methods: list[str]
     restorer: Restorer
     judge: Recogniser
+    own: Recogniser | None = None
     prior: FacePrior | None = None
-    gallery: Gallery | None = None
     look: Look | None = None
+    outside: list[Outside] = field(default_factory=list)
+    aligned: bool = False
+    """The pictures are known to be FFHQ-framed."""
 
     def __post_init__(self) -> None:
         for method in self.methods:
             if method not in METHODS:
                 raise SettingsError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
 
-    def score(self, item: Input, index: int) -> Iterator[Case]:
-        """Every condition and method, for the `index`th face."""
-        original = read_face(item.path)
-        truth = at_size(original, SIZE)
-        template = self.judge.template(truth)
-        is_full = size_of(original) == (FULL, FULL)
-        tokens = self.look.tokens(original) if self.look and is_full else None
-        for name, camera in self.conditions.items():
-            rng = np.random.default_rng([self.restorer.settings.seed, index])
-            capture, lensless = camera.capture(truth, rng), isinstance(camera, LenslessCamera)
-            scores, pictures = (
-                [],
-                [stretch(capture) if lensless else capture[0] if capture.dim() == 4 else capture],
+    @torch.no_grad()
+    def read(self, path: Path) -> Tensor:
+        return read_framed(path, None if self.aligned else self.restorer.finder)
+
+    def templates(self, face: Tensor) -> Templates:
+        small = at_size(face, SIZE)
+        return tuple(each.template(small) for each in (self.judge, self.own) if each)
+
+    def enrol(self, path: Path) -> Templates:
+        """Of an undegraded picture."""
+        return self.templates(self.read(path))
+
+    def score(self, subject: Subject, index: int) -> list[Case]:
+        """Every condition and method, for the `index`th face of its set."""
+        if REAL in self.conditions:
+            contest = Contest(
+                self.restorer, subject.path, self.conditions[REAL], None, self.aligned
             )
-            for method in (m for m in self.methods if lensless or m != "correlation"):
-                picture, measured_ipd = run_method(
-                    self.restorer, capture, camera, method, self.prior
-                )
-                small = truth * 0 + 0.5 if picture is None else at_size(picture, SIZE)
-                full = at_size(small if picture is None else picture, FULL) if is_full else None
-                seen = self.judge.template(small)
-                look = None
-                if self.look and full is not None and tokens is not None:
-                    look = self.look.distance(full, tokens)
-                score = Score(
-                    item.relative.as_posix(),
-                    name,
-                    method,
-                    found=picture is not None,
-                    identity=float(seen @ template),
-                    psnr=psnr(small, truth),
-                    rank1=self.gallery.is_first(person(item), seen) if self.gallery else None,
-                    sharpness=None if full is None else sharpness(full, original),
-                    look=look,
-                    measured_ipd=measured_ipd,
-                )
-                scores.append(score)
-                pictures.append(small)
-            yield Case(name, scores, [*pictures, truth])
+            return [self._case(subject, REAL, contest, {}, None, index)]
+        truth, cases = _Truth(self.read(subject.path), self), []
+        for name, camera in self.conditions.items():
+            assert camera
+            rng = np.random.default_rng([self.restorer.settings.seed, index])
+            capture = camera.capture(truth.small, rng)
+            shown = stretch(capture) if isinstance(camera, LenslessCamera) else capture
+            contest = Contest(self.restorer, capture, camera, self.prior)
+            first = {"input": shown[0] if shown.dim() == 4 else shown}
+            cases.append(self._case(subject, name, contest, first, truth, index))
+        return cases
+
+    def _case(
+        self,
+        subject: Subject,
+        condition: str,
+        contest: Contest,
+        pictures: dict[str, Tensor],
+        truth: "_Truth | None",
+        index: int,
+    ) -> Case:
+        attempts = contest.run(self.methods)
+        for tool in self.outside:
+            path = tool.find(subject, condition, len(self.conditions) == 1)
+            attempts[tool.name] = Attempt(self.read(path) if path else None)
+        scores, templates = [], []
+        for method, attempt in attempts.items():
+            found, face = attempt.picture is not None, attempt.face
+            picture = (
+                torch.full((3, SIZE, SIZE), 0.5) if attempt.picture is None else attempt.picture
+            )
+            small = at_size(picture, SIZE)
+            templates.append(self.templates(small))
+            score = Score(
+                subject.file, condition, method, found, set=subject.set, person=subject.person
+            )
+            if face:
+                score = replace(score, measured_ipd=face.measured_ipd, residual=face.residual)
+            scores.append(truth.judge(score, picture, small, templates[-1]) if truth else score)
+            pictures[method] = picture if index < SHOWCASE else small
+        if truth:
+            pictures["truth"] = truth.original
+        side = 2 * SIZE if index < SHOWCASE else SIZE
+        return Case(
+            condition, scores, templates, {k: preview(v, side) for k, v in pictures.items()}
+        )
 
 
-def run_method(
-    restorer: Restorer, capture: Tensor, camera: Camera, method: str, prior: FacePrior | None = None
-) -> tuple[Tensor | None, float | None]:
-    """A method's picture of an aligned face, if it gave one, and its measured IPD if any."""
-    lensless = camera if isinstance(camera, LenslessCamera) else None
-    burst = isinstance(camera, BurstCamera)
-    if method == "baseline" and lensless:
-        return informed_wiener(capture, lensless, prior), None
-    if method == "baseline":
-        return registered_mean(capture) if burst else capture, None
-    if method == "correlation" and lensless:
-        return correlation(lensless.optics, capture), None
-    result = Restorer(replace(restorer.settings, **_VARIANTS[method]), restorer.networks).restore(
-        list(capture) if burst else capture, lensless, aligned=True, burst=burst
-    )
-    if not result.faces:
-        return None, None
-    return from_array(result.faces[0].array), result.faces[0].measured_ipd
+class _Truth:
+    def __init__(self, original: Tensor, benchmark: Benchmark) -> None:
+        self.original, self.small = original, at_size(original, SIZE)
+        self._templates, self._skin = benchmark.templates(self.small), skin_colour(self.small)
+        self._is_full = size_of(original) == (FULL, FULL)
+        self._look = benchmark.look if self._is_full else None
+        self._tokens = self._look.tokens(original) if self._look else torch.empty(0)
+
+    def judge(self, score: Score, picture: Tensor, small: Tensor, templates: Templates) -> Score:
+        identity, *own = (float(a @ b) for a, b in zip(templates, self._templates, strict=True))
+        score = replace(
+            score,
+            identity=identity,
+            own_identity=own[0] if own else None,
+            psnr=psnr(small, self.small),
+            skin_lightness=float(self._skin[0]),
+            skin_shift=float(np.linalg.norm(skin_colour(small) - self._skin)),
+        )
+        if not self._is_full:
+            return score
+        full = at_size(picture, FULL)
+        look = self._look.distance(full, self._tokens) if self._look else None
+        return replace(score, sharpness=sharpness(full, self.original), look=look)

@@ -24,7 +24,7 @@ def read_mask(path: Path | None) -> Tensor:
     return read_psf(path, Readout()) if path else random_mask(SIZE)
 
 
-def has_noisy_mask(camera: Camera) -> bool:
+def has_noisy_mask(camera: Camera | None) -> bool:
     return isinstance(camera, LenslessCamera) and camera.sensor.electrons is not None
 
 

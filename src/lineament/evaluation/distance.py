@@ -6,12 +6,13 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from lineament.cameras.distant import DistantCamera
-from lineament.evaluation.benchmark import Benchmark, at_size, run_method
+from lineament.evaluation.benchmark import at_size
+from lineament.evaluation.campaign import Campaign
+from lineament.evaluation.contenders import Contest
 from lineament.evaluation.figures import panels
 from lineament.evaluation.summary import Row
 from lineament.files.figures import save_figure
 from lineament.files.marks import mark
-from lineament.files.pictures import read_face
 from lineament.methods.face import FULL
 from lineament.networks.refiner import SIZE
 from lineament.pipeline.loading import input_hash
@@ -53,12 +54,13 @@ def plot_recognition(rows: list[Row], path: Path) -> Path:
     return save_figure(figure, path)
 
 
-def draw_example(benchmark: Benchmark, face: Path, path: Path) -> Path:
+def draw_example(campaign: Campaign, path: Path) -> Path:
     """The paper's Figure 2, at 11 pixels between the eyes, with the truth for its first panel."""
-    truth, camera = read_face(face), DistantCamera((44, 44))
+    benchmark, face = campaign.benchmark, next(iter(campaign.showcase.values()))[0][0].path
+    truth, camera = benchmark.read(face), DistantCamera((44, 44))
     capture = camera.capture(at_size(truth, SIZE), np.random.default_rng(0))
     row = {"(a) The scene": resize(truth, (FULL, FULL)), "(b) The camera's pixels": capture}
     for title, method in zip(("(c) Bicubic", "(d) UHSR", "(e) Anchored"), METHODS, strict=True):
-        picture, _ = run_method(benchmark.restorer, capture, camera, method)
+        picture = Contest(benchmark.restorer, capture, camera).run([method])[method].picture
         row[title] = capture * 0 if picture is None else resize(picture, (FULL, FULL))
     return save_figure(panels([row]), path, mark("synthesised", input_hash(face)))

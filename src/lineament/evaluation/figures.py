@@ -9,6 +9,12 @@ _SMOOTH_ABOVE = 256
 """Smaller pictures show their own pixels."""
 
 
+def literal(text: str) -> str:
+    """A user's name for something, which matplotlib must not read as a formula or hide."""
+    text = text.encode(errors="backslashreplace").decode().replace("$", r"\$")
+    return f" {text}" if text.startswith("_") else text
+
+
 def panels(rows: list[dict[str, Tensor]]) -> Figure:
     """Each row's pictures, under their titles."""
     columns = max(map(len, rows))

@@ -2,14 +2,17 @@
 
 import math
 
+import cv2
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from lineament.errors import ModelError
-from lineament.networks.recogniser import middle
-from lineament.pixels import blur, resize, to_grey
+from lineament.pixels import blur, middle, resize, to_array, to_grey, to_rgb
 
 _EXACT_DB = 100.0
+_SKIN = (143, 82), (143, 154), (80, 118)
 _DINO = "facebook/dinov2-small"
 _IMAGENET = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
 
@@ -30,6 +33,12 @@ def band_contrasts(face: Tensor) -> Tensor:
 def sharpness(result: Tensor, truth: Tensor) -> list[float]:
     """Fine to coarse; 1 is as sharp as the truth."""
     return (band_contrasts(result) / band_contrasts(truth)).tolist()
+
+
+def skin_colour(face: Tensor) -> NDArray[np.float32]:
+    """The mean L*a*b* of the cheeks and forehead of a 256-pixel face."""
+    patches = [to_rgb(face)[:, top : top + 20, left : left + 20] for top, left in _SKIN]
+    return cv2.cvtColor(to_array(torch.cat(patches, 1)), cv2.COLOR_RGB2Lab).mean((0, 1))
 
 
 class Look:

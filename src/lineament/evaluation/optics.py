@@ -45,7 +45,7 @@ def _by_mask(rows: list[Row]) -> dict[str, list[float]]:
     table: dict[str, list[float]] = {}
     for row in rows:
         if row.method == rows[-1].method:
-            table.setdefault(row.condition.split("-")[0], []).append(row.identity)
+            table.setdefault(row.condition.split("-")[0], []).append(row.identity or 0)
     return table
 
 

@@ -4,37 +4,46 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from lineament.evaluation import distance, optics
-from lineament.evaluation.benchmark import Benchmark
-from lineament.evaluation.conditions import Camera, condition, read_mask
+from torch import Tensor
+
+from lineament.evaluation import distance, optics, paper
+from lineament.evaluation.campaign import Campaign
+from lineament.evaluation.conditions import Camera, condition
 from lineament.evaluation.summary import Row
+from lineament.evaluation.tables import Table
 
 
 @dataclass(frozen=True)
 class Study:
-    conditions: Callable[[], dict[str, Camera]]
+    conditions: Callable[[Tensor], dict[str, Camera]]
+    """Given the mask."""
     methods: list[str]
-    table: Callable[[list[Row]], dict[str, list[str]]]
-    plots: Callable[[Benchmark, list[Row], Path, Path], list[Path]]
-    """Given the benchmark, its rows, a face to show and a folder."""
+    table: Callable[[Campaign, list[Row]], Table]
+    plots: Callable[[Campaign, list[Row], Path], list[Path]]
     needs_gallery: bool = False
 
 
 STUDIES = {
+    "paper": Study(
+        lambda mask: {"paper": condition("paper", mask)},
+        paper.METHODS,
+        paper.table_one,
+        paper.draw_figures,
+    ),
     "distance": Study(
-        lambda: {name: condition(name, read_mask(None)) for name in distance.CONDITIONS},
+        lambda mask: {name: condition(name, mask) for name in distance.CONDITIONS},
         distance.METHODS,
-        distance.recognition_table,
-        lambda benchmark, rows, face, folder: [
+        lambda _, rows: Table("Rank 1 by distance", distance.recognition_table(rows)),
+        lambda campaign, rows, folder: [
             distance.plot_recognition(rows, folder / "distance.png"),
-            distance.draw_example(benchmark, face, folder / "example.png"),
+            distance.draw_example(campaign, folder / "example.png"),
         ],
         needs_gallery=True,
     ),
     "masks": Study(
-        optics.mask_conditions,
+        lambda _: optics.mask_conditions(),
         ["inferred"],
-        optics.mask_table,
-        lambda benchmark, rows, face, folder: [optics.plot_masks(rows, folder / "masks.png")],
+        lambda _, rows: Table("Identity by mask and light", optics.mask_table(rows)),
+        lambda _, rows, folder: [optics.plot_masks(rows, folder / "masks.png")],
     ),
 }

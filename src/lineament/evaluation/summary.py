@@ -1,99 +1,81 @@
 """Means over faces, with their uncertainty."""
 
-import json
 import math
 import statistics
 from collections import defaultdict
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from dataclasses import dataclass
 
-from lineament.evaluation.benchmark import Benchmark, Score
-from lineament.files.atomic import write_atomically
-from lineament.pipeline.assembly import SOFTWARE
+from lineament.evaluation.benchmark import Score
 
-EVALUATION_VERSION = 1
+_Z = 1.96
 
 
 @dataclass(frozen=True)
 class Row:
+    """Each margin is half the width of a 95% confidence interval."""
+
+    set: str
     condition: str
     method: str
     faces: int
     found: int
-    identity: float
+    identity: float | None
     identity_margin: float | None
-    """Half the width of the mean's 95% confidence interval."""
-    psnr: float
+    own_identity: float | None
+    own_identity_margin: float | None
+    psnr: float | None
+    psnr_margin: float | None
     rank1: float | None
     sharpness: list[float] | None
     look: float | None
     measured_ipd: float | None
+    residual: float | None
+
+
+def grouped(scores: list[Score]) -> dict[tuple[str, str, str], list[Score]]:
+    groups = defaultdict(list)
+    for score in scores:
+        groups[score.set, score.condition, score.method].append(score)
+    return groups
 
 
 def summarise(scores: list[Score]) -> list[Row]:
-    groups: dict[tuple[str, str], list[Score]] = defaultdict(list)
-    for score in scores:
-        groups[score.condition, score.method].append(score)
-    return [_row(group) for group in groups.values()]
+    return [_row(key, group) for key, group in grouped(scores).items()]
 
 
-def columns(rows: list[Row]) -> dict[str, list[str]]:
-    """The rows as text, by column; measures that were not taken are left out."""
-
-    def number(value: float | None, digits: int) -> str:
-        return "" if value is None else f"{value:.{digits}f}"
-
-    table = {
-        "Condition": [row.condition for row in rows],
-        "Method": [row.method for row in rows],
-        "Found": [f"{row.found}/{row.faces}" for row in rows],
-        "Identity": [number(row.identity, 3) for row in rows],
-        "± 95%": [number(row.identity_margin, 3) for row in rows],
-        "PSNR": [number(row.psnr, 2) for row in rows],
-        "Rank 1": [number(row.rank1, 2) for row in rows],
-        "Sharpness": [" ".join(number(band, 2) for band in row.sharpness or ()) for row in rows],
-        "Look": [number(row.look, 3) for row in rows],
-        "Measured IPD": [number(row.measured_ipd, 1) for row in rows],
-    }
-    return {title: cells for title, cells in table.items() if any(cells)}
+def wilson(rate: float, count: int) -> tuple[float, float]:
+    """The 95% confidence interval of a rate; it holds at 0 and 1 too."""
+    centre = rate + _Z**2 / (2 * count)
+    margin = _Z * math.sqrt(rate * (1 - rate) / count + _Z**2 / (4 * count**2))
+    scale = 1 + _Z**2 / count
+    return max((centre - margin) / scale, 0), min((centre + margin) / scale, 1)
 
 
-def save_evaluation(benchmark: Benchmark, scores: list[Score], folder: Path) -> Path:
-    networks, settings = benchmark.restorer.networks, benchmark.restorer.settings
-    models = {
-        name: networks.hash(name) for name in ("landmarks", "refiner", "encoder", "generator")
-    }
-    content = {
-        "version": EVALUATION_VERSION,
-        "software": SOFTWARE,
-        "settings": {"detail": settings.detail, "seed": settings.seed},
-        "models": models | {"judge": benchmark.judge.sha256},
-        "summary": [asdict(row) for row in summarise(scores)],
-        "scores": [asdict(score) for score in scores],
-    }
-    write_atomically(folder / "evaluation.json", json.dumps(content, indent=1).encode())
-    return folder / "evaluation.json"
+def _row(key: tuple[str, str, str], group: list[Score]) -> Row:
+    def values(name: str) -> list[float]:
+        return [getattr(score, name) for score in group if getattr(score, name) is not None]
 
-
-def _row(group: list[Score]) -> Row:
     def mean(name: str) -> float | None:
-        values = [getattr(score, name) for score in group if getattr(score, name) is not None]
-        return statistics.fmean(values) if values else None
+        return statistics.fmean(taken) if (taken := values(name)) else None
 
-    identities = [score.identity for score in group]
+    def margin(name: str) -> float | None:
+        taken = values(name)
+        return _Z * statistics.stdev(taken) / math.sqrt(len(taken)) if taken[1:] else None
+
     bands = zip(*(score.sharpness for score in group if score.sharpness), strict=True)
     return Row(
-        group[0].condition,
-        group[0].method,
+        *key,
         faces=len(group),
         found=sum(score.found for score in group),
-        identity=statistics.fmean(identities),
-        identity_margin=1.96 * statistics.stdev(identities) / math.sqrt(len(group))
-        if group[1:]
-        else None,
-        psnr=statistics.fmean(score.psnr for score in group),
+        identity=mean("identity"),
+        identity_margin=margin("identity"),
+        own_identity=mean("own_identity"),
+        own_identity_margin=margin("own_identity"),
+        psnr=mean("psnr"),
+        psnr_margin=margin("psnr"),
         rank1=mean("rank1"),
         sharpness=[statistics.geometric_mean(max(x, 1e-3) for x in band) for band in bands] or None,
         look=mean("look"),
         measured_ipd=mean("measured_ipd"),
+        residual=mean("residual"),
     )

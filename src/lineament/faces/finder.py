@@ -61,9 +61,12 @@ class FaceFinder:
 
     def whole(self, picture: Tensor) -> list[Detection]:
         """The face of a picture that is already FFHQ-framed, unless there plainly is none."""
-        frame = Frame.whole(size_of(picture))
-        face = look(self._networks.landmarks, brighten(picture)[0], frame)
-        return [replace(face, frame=frame)] if face.score > _PLAUSIBLE else []
+        face = replace(self.glance(picture), frame=Frame.whole(size_of(picture)))
+        return [face] if face.score > _PLAUSIBLE else []
+
+    def glance(self, picture: Tensor) -> Detection:
+        """One look for a face that fills the picture."""
+        return look(self._networks.landmarks, brighten(picture)[0], Frame.whole(size_of(picture)))
 
     def within(self, picture: Tensor, box: Box) -> list[Detection]:
         """The face in a box, which may be tight around it or hold the whole head."""

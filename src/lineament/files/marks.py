@@ -2,15 +2,16 @@
 
 import contextlib
 import json
-import warnings
 from pathlib import Path
 
 from PIL import Image
+from safetensors import SafetensorError, safe_open
 
+from lineament.files.quiet import no_warnings
 from lineament.options import Level
 
 LEVEL_KEY, INPUT_KEY = "lineament:level", "lineament:input"
-VIDEO_SUFFIX = ".restored.mkv"
+VIDEO_SUFFIX, CODES_SUFFIX = ".restored.mkv", ".codes.safetensors"
 _DESCRIPTIONS: dict[Level, str] = {
     "measured": "Measured only: a linear solution, with no inferred or synthesised detail.",
     "inferred": "Holds detail inferred by a trained model. It is not evidence of identity.",
@@ -30,14 +31,17 @@ def mark(level: Level, input_hash: str) -> dict[str, str]:
 def marked_input(path: Path) -> str | None:
     """The hash of the input that a result was made from; None for any other file."""
     with contextlib.suppress(
-        OSError, KeyError, TypeError, ValueError, Image.DecompressionBombError
+        OSError, KeyError, TypeError, ValueError, Image.DecompressionBombError, SafetensorError
     ):
         if path.name.endswith(VIDEO_SUFFIX):
             from lineament.files.video import read_comment  # FFmpeg is slow to load.
 
             return json.loads(read_comment(path))[INPUT_KEY]
+        if path.name.endswith(CODES_SUFFIX):
+            with safe_open(path, "np") as file:
+                return file.metadata()[INPUT_KEY]
         with (
-            warnings.catch_warnings(action="ignore"),
+            no_warnings(),
             Image.open(path, formats=("PNG", "JPEG")) as image,
         ):
             return (image.info if image.format == "PNG" else json.loads(image.info["comment"]))[

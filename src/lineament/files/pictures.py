@@ -4,7 +4,6 @@ import contextlib
 import io
 import math
 import os
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +18,7 @@ from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 from torch import Tensor
 
 from lineament.errors import InputError, LineamentError
+from lineament.files.quiet import no_warnings
 from lineament.pixels import from_array, to_bytes, to_grey, to_rgb
 
 pillow_heif.register_heif_opener()
@@ -45,7 +45,7 @@ def reading(source: Source) -> Iterator[None]:
     """Turn whatever a decoder raises into one line that names the file."""
     name = f"{os.fspath(source)}: " if isinstance(source, str | os.PathLike) else ""
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with no_warnings():
             yield
     except LineamentError as error:
         raise InputError(f"{name}{error}") from error

@@ -1,24 +1,59 @@
 """`anchored`: keep what the sensor measured, and synthesise only what it did not."""
 
+from dataclasses import replace
+
+import numpy as np
+import torch
 from torch import Tensor
 
 from lineament.faces.alignment import EYE_SPAN
-from lineament.methods.face import RELIABLE_IPD, MeasuredFace, RestoredFace, ramp
+from lineament.methods.face import (
+    NO_DETAIL_IPD,
+    RELIABLE_IPD,
+    Extra,
+    MeasuredFace,
+    Request,
+    RestoredFace,
+    ramp,
+)
 from lineament.methods.fusion import enlarge, fuse
-from lineament.methods.refinement import SHARP, refine
+from lineament.methods.refinement import SHARP, Refinement, refine, vary
+from lineament.networks.generator import STYLE
 from lineament.networks.refiner import SIZE
 from lineament.networks.store import Networks
-from lineament.pixels import brighten, to_grey, to_rgb
+from lineament.pixels import brighten, to_rgb
 
-_NO_DETAIL_IPD = 4.0
 _EXACT = (170.0, 220.0)
 """Over these resolutions the refiner has nothing left to add, and gives way to the measurement."""
 _COMPLETE = (260.0, 400.0)
 """Over these, so does the generator."""
+_STYLE_CHANGE = 0.35
 
 
-def anchored(face: MeasuredFace, networks: Networks, detail: float) -> RestoredFace:
-    refinement = refine(face, networks.refiner)
+def anchored(face: MeasuredFace, networks: Networks, request: Request) -> RestoredFace:
+    refinement = refine(face, networks)
+    restored = _complete(face, refinement, networks, request.detail)
+    extras = {}
+    if request.stages:
+        extras["measured"] = Extra(face.full, "measured")
+        if restored.inferred is not None:
+            extras["inferred"] = Extra(restored.inferred, "inferred")
+    for number in range(1, request.variants + 1):
+        rng = np.random.default_rng([request.seed, number])
+        other = _complete(
+            face, vary(face, refinement, networks, rng), networks, request.detail, rng
+        )
+        extras[f"variant{number}"] = Extra(other.pixels, other.level)
+    return replace(restored, extras=extras)
+
+
+def _complete(
+    face: MeasuredFace,
+    refinement: Refinement,
+    networks: Networks,
+    detail: float,
+    rng: np.random.Generator | None = None,
+) -> RestoredFace:
     resolution = refinement.resolution
     refined = refinement.pixels.lerp(face.small, ramp(resolution, *_EXACT))
 
@@ -28,18 +63,21 @@ def anchored(face: MeasuredFace, networks: Networks, detail: float) -> RestoredF
         inferred += beyond * face.full
 
     # Too little signal must not look certain.
-    detail *= ramp(resolution * EYE_SPAN, _NO_DETAIL_IPD, RELIABLE_IPD) * (
+    detail *= ramp(resolution * EYE_SPAN, NO_DETAIL_IPD, RELIABLE_IPD) * (
         1 - ramp(resolution, *_COMPLETE)
     )
     if detail == 0:
         return RestoredFace(inferred, "inferred", resolution)
-    fused = fuse(inferred, refined, synthesise(refined, networks), resolution, detail)
+    fused = fuse(inferred, refined, _synthesise(refined, networks, rng), resolution, detail)
     return RestoredFace(fused, "synthesised", resolution, detail, inferred)
 
 
-def synthesise(refined: Tensor, networks: Networks) -> Tensor:
+def _synthesise(refined: Tensor, networks: Networks, rng: np.random.Generator | None) -> Tensor:
     """(1, 1024, 1024): the brightness of the generator's rendering of a refined face."""
+    change = torch.zeros(STYLE)
+    if rng:
+        styles = networks.generator.style(torch.from_numpy(rng.standard_normal((2, STYLE))))
+        change = _STYLE_CHANGE * (styles[0] - styles[1]).float().cpu()
     bright, gain = brighten(refined)
-    features, style = networks.encoder(to_rgb(bright)[None].to(networks.device))
-    rendering = networks.generator.render(features, style)[0]
-    return to_grey(rendering.float()).add_(1).div_(2 * gain).cpu()
+    (rendering,) = networks.draw(to_rgb(bright), change)
+    return rendering if gain == 1 else rendering / gain

@@ -1,19 +1,31 @@
 """What every method is given, and what it gives back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
 from torch import Tensor
 
 from lineament.faces.alignment import EYE_SPAN, Frame, crop
-from lineament.networks.refiner import SIZE
+from lineament.networks.refiner import SIZE, describe
 from lineament.options import Level
 from lineament.pixels import relight
 from lineament.solvers.measurement import Measurement
+from lineament.solvers.reconstruction import Reconstruction
 
 FULL = 1024
 RELIABLE_IPD = 6.0
+NO_DETAIL_IPD = 4.0
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a method is asked for; `Settings` explains each."""
+
+    detail: float = 1.0
+    stages: bool = False
+    variants: int = 0
+    seed: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,12 +40,23 @@ class MeasuredFace:
     """As in `Measurement`."""
     oversampling: int = 1
     """The picture's pixels across one of the camera's; fused frames have a finer grid."""
+    source: Reconstruction | None = None
+    """The one lensless capture that it was solved from."""
 
     @classmethod
     def of(cls, measurement: Measurement, frame: Frame) -> Self:
         return cls(
-            measurement.picture, frame, measurement.lensless, measurement.exact_to, measurement.lift
+            measurement.picture,
+            frame,
+            measurement.lensless,
+            measurement.exact_to,
+            measurement.lift,
+            source=measurement if isinstance(measurement, Reconstruction) else None,
         )
+
+    @property
+    def facts(self) -> Tensor:
+        return describe(self.lensless, self.frame.side / self.oversampling)
 
     @cached_property
     def small(self) -> Tensor:
@@ -56,6 +79,12 @@ class MeasuredFace:
 
 
 @dataclass(frozen=True, eq=False)
+class Extra:
+    pixels: Tensor
+    level: Level
+
+
+@dataclass(frozen=True, eq=False)
 class RestoredFace:
     pixels: Tensor
     """(1 or 3, 1024, 1024)"""
@@ -66,6 +95,10 @@ class RestoredFace:
     """How much synthesis it really got."""
     inferred: Tensor | None = None
     """Under a synthesised face, the one without synthesis."""
+    extras: dict[str, Extra] = field(default_factory=dict)
+    """The stages and variants that were asked for, by name."""
+    codes: dict[str, Tensor] = field(default_factory=dict)
+    """The stages that are vectors."""
 
     @property
     def measured_ipd(self) -> float:

@@ -1,16 +1,16 @@
 """`uhsr`: Bilgazyev, Efraty, Shah and Kakadiaris, sparse super-resolution of faces."""
 
 from lineament.faces.alignment import crop, cut_out
-from lineament.methods.face import FULL, MeasuredFace, RestoredFace
-from lineament.methods.refinement import refine
+from lineament.methods.face import FULL, MeasuredFace, Request, RestoredFace
+from lineament.methods.refinement import judge_resolution
 from lineament.networks.store import Networks
 from lineament.pixels import resize, size_of, to_grey
 from lineament.sparse.dictionary import ENLARGEMENT, enlarge
 
 
-def uhsr(face: MeasuredFace, networks: Networks, detail: float) -> RestoredFace:
+def uhsr(face: MeasuredFace, networks: Networks, request: Request) -> RestoredFace:
     """X = Ψ⁻¹(Ψ L⁻¹ Y + Θ), Eq. 4, on the camera's own pixel grid; the face is aligned after."""
-    resolution = refine(face, networks.refiner).resolution
+    resolution = judge_resolution(face, networks)
     if face.frame.side >= FULL:  # Nothing is enlarged, so no band is missing.
         return RestoredFace(face.full, "measured", resolution)
     small, frame = cut_out(face.picture, face.frame, margin=4)

@@ -3,19 +3,49 @@
 import math
 from collections.abc import Callable
 from functools import partial
+from typing import Protocol
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from lineament.networks.layers import unfold_pixels
+from lineament.pixels import middle
 
 STYLE = 512
 FEATURES = (512, 32, 32)
 _WIDTHS = (512, 512, 512, 512, 512, 256, 128, 64)
 LOWER_BLOCKS = 3
+_MARGIN = FEATURES[1] // 8
 _STRIP_VALUES = 2**21
 """The upper blocks are bound by memory traffic, so a CPU runs them in strips that fit its cache."""
+
+
+class Synthesis(Protocol):
+    """Any generator of the StyleGAN family, as the template method uses it."""
+
+    latent_size: int
+    layers: int
+    """How many styles W+ has."""
+
+    def style(self, latent: Tensor) -> Tensor:
+        """(N, latent_size) normal values to W."""
+
+    def synthesise(self, styles: Tensor) -> Tensor:
+        """(N, layers, width) in W+ to (N, 3, R, R), from −1 to 1."""
+
+    def synthesise_middle(self, styles: Tensor) -> Tensor:
+        """The part of that which a recogniser sees."""
+
+
+def _per_layer(style: Tensor, count: int) -> Tensor:
+    """(N, count, 512), from that or from one style for every layer."""
+    return style if style.dim() == 3 else style[:, None].expand(-1, count, -1)
+
+
+def _folds(x: Tensor, scale: Tensor) -> bool:
+    """Whether to scale the kernel, which saves a pass over the map but makes gradients dear."""
+    return len(x) == 1 and not scale.requires_grad
 
 
 def _haar(channels: int) -> Tensor:
@@ -27,6 +57,12 @@ def _haar(channels: int) -> Tensor:
 
 def _mix(x: Tensor, matrix: Tensor, bias: Tensor | None = None) -> Tensor:
     return F.conv2d(x.contiguous(memory_format=torch.channels_last), matrix[..., None, None], bias)
+
+
+def _scaled_mix(x: Tensor, scale: Tensor, matrix: Tensor, bias: Tensor | None = None) -> Tensor:
+    if _folds(x, scale):
+        return _mix(x, matrix * scale, bias)
+    return _mix(x * scale[..., None, None], matrix, bias)
 
 
 class StyledConv(nn.Module):
@@ -43,7 +79,7 @@ class StyledConv(nn.Module):
     def forward(self, x: Tensor, style: Tensor, top: int, left: int) -> Tensor:
         _, channels, height, width = x.shape
         scale = self.modulation(style) / math.sqrt(9 * channels)
-        if len(x) == 1:  # Scaling the kernel saves a pass over the map.
+        if _folds(x, scale):
             x = F.conv2d(x, self.depthwise * scale.view(-1, 1, 1, 1), padding=1, groups=channels)
         else:
             x = F.conv2d(x * scale[..., None, None], self.depthwise, padding=1, groups=channels)
@@ -64,17 +100,18 @@ class Block(nn.Module):
 
     def forward(self, x: Tensor, style: Tensor, top: int = 0, left: int = 0) -> Tensor:
         """`x` may be a part of the whole map, with its first pixel at (top, left)."""
-        scale = self.modulation(style)
-        x = (
-            _mix(x, self.haar * scale)
-            if len(x) == 1
-            else _mix(x * scale[..., None, None], self.haar)
-        )
-        x = self.conv1(unfold_pixels(x, 2), style, 2 * top, 2 * left)
-        return self.conv2(x, style, 2 * top, 2 * left)
+        up, first, second = _per_layer(style, 3).unbind(1)
+        x = _scaled_mix(x, self.modulation(up), self.haar)
+        x = self.conv1(unfold_pixels(x, 2), first, 2 * top, 2 * left)
+        return self.conv2(x, second, 2 * top, 2 * left)
 
 
 class Generator(nn.Module):
+    """Wherever it takes a style of (N, 512), it also takes one for each layer: (N, 23, 512)."""
+
+    latent_size = STYLE
+    layers = 23
+
     def __init__(self) -> None:
         super().__init__()
         self.mapping = nn.ModuleList(nn.Linear(STYLE, STYLE) for _ in range(8))
@@ -88,7 +125,6 @@ class Generator(nn.Module):
         self.haar = nn.Buffer(_haar(12), persistent=False)
 
     def style(self, latent: Tensor) -> Tensor:
-        """(N, 512) normal values to W."""
         x = (latent * (latent.square().mean(1, keepdim=True) + 1e-8).rsqrt()).to(self.constant)
         for layer in self.mapping:
             x = F.leaky_relu(layer(x), 0.2) * math.sqrt(2)
@@ -96,10 +132,11 @@ class Generator(nn.Module):
 
     def features(self, style: Tensor) -> Tensor:
         """The lower half: W to (N, 512, 32, 32)."""
-        scale = self.stem_modulation(style) / math.sqrt(9 * 512)
+        styles = _per_layer(style, self.layers)
+        scale = self.stem_modulation(styles[:, 0]) / math.sqrt(9 * 512)
         x = F.leaky_relu(self.stem(self.constant * scale[..., None, None]) + self.stem_noise, 0.2)
-        for block in self.blocks[:LOWER_BLOCKS]:
-            x = block(x, style)
+        for index in range(LOWER_BLOCKS):
+            x = self.blocks[index](x, styles[:, 3 * index + 1 : 3 * index + 4])
         return x
 
     def feature_gains(self, style: Tensor) -> Tensor:
@@ -107,21 +144,32 @@ class Generator(nn.Module):
         return self.get_submodule(f"blocks.{LOWER_BLOCKS}.modulation")(style)
 
     def render(self, features: Tensor, style: Tensor, top: int = 0, left: int = 0) -> Tensor:
-        """The upper half, for one face: (1, 512, h, w) to (1, 3, 32h, 32w), from −1 to 1.
+        """The upper half: (N, 512, h, w) to (N, 3, 32h, 32w), from −1 to 1.
 
         The features may be a part of the whole map, with their first pixel at (top, left).
         """
-        head = self.haar @ (self.head.weight * self.head_modulation(style) / 8)
-        bias = self.haar @ self.head.bias
+        styles = _per_layer(style, self.layers)
+        scale = self.head_modulation(styles[:, -1]) / 8
+        head, bias = self.haar @ self.head.weight, self.haar @ self.head.bias
 
         def step(x: Tensor, row: int, level: int) -> Tensor:
-            x = self.blocks[LOWER_BLOCKS + level](x, style, (top << level) + row, left << level)
-            return x if level < 3 else _mix(x, head, bias)
+            index = LOWER_BLOCKS + level
+            own = styles[:, 3 * index + 1 : 3 * index + 4]
+            x = self.blocks[index](x, own, (top << level) + row, left << level)
+            return x if level < 3 else _scaled_mix(x, scale, head, bias)
 
         x = features
         for level in range(4):
             x = _in_strips(partial(step, level=level), x)
         return unfold_pixels(x, 2)
+
+    def synthesise(self, styles: Tensor) -> Tensor:
+        styles = styles.to(self.constant)
+        return self.render(self.features(styles), styles)
+
+    def synthesise_middle(self, styles: Tensor) -> Tensor:
+        styles = styles.to(self.constant)
+        return self.render(middle(self.features(styles)), styles, _MARGIN, _MARGIN)
 
 
 def _in_strips(block: Callable[[Tensor, int], Tensor], x: Tensor) -> Tensor:

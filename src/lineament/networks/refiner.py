@@ -21,6 +21,7 @@ from lineament.solvers.periodogram import squared
 SIZE = 256
 _BANDS = 32
 _CONDITION = 128
+NUDGE = (192, 16, 16)
 
 
 def describe(lensless: bool, side: float) -> Tensor:
@@ -99,12 +100,15 @@ class Refiner(nn.Module):
             nn.Linear(_CONDITION + 256, 128), nn.SiLU(), nn.Linear(128, 1)
         )
 
-    def forward(self, measured: Tensor, facts: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(
+        self, measured: Tensor, facts: Tensor, nudge: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
         """The refined faces, and the pixels across each face that the measurement supports.
 
         Args:
             measured: (N, 3, 256, 256), float32.
             facts: (N, 2), from `describe`.
+            nudge: (N, *NUDGE): added to its idea of the face, in units of that idea's spread.
         """
         dtype = self.stem.weight.dtype
         planes = torch.cat([to_grey(measured), measured[:, :1] - measured[:, 2:]], dim=1)
@@ -126,6 +130,8 @@ class Refiner(nn.Module):
             x = self.enlarge[level](x) + skips[level]
             if level == 2:
                 x = self.compare(x)
+                if nudge is not None:
+                    x = x + nudge.to(x.dtype) * x.std((2, 3), keepdim=True)
             for block in self.up[level].children():
                 x = block(x, condition)
 

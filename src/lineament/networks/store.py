@@ -1,88 +1,64 @@
-"""Weights files, and the set of networks that one restorer keeps loaded."""
+"""The set of networks that one restorer keeps loaded."""
 
 import contextlib
 import copy
-import json
+import hashlib
+import logging
+import threading
 import time
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
-import safetensors
-import safetensors.torch
 import torch
-from torch import nn
+from torch import Tensor
 
-from lineament.devices import fast_dtype
+from lineament.devices import batch_size, fast_dtype
 from lineament.errors import ModelError
-from lineament.files.atomic import write_atomically
 from lineament.networks import downloads
+from lineament.networks.anchor import Anchor
+from lineament.networks.batching import Batched
 from lineament.networks.encoder import Encoder
-from lineament.networks.generator import Generator
+from lineament.networks.enhancer import Enhancer
+from lineament.networks.generator import Generator, Synthesis
 from lineament.networks.landmarks import LandmarkNetwork
+from lineament.networks.mapping import FIT_VERSION, Mapping, fit_mapping
 from lineament.networks.mobilestylegan import read_wheel
+from lineament.networks.recogniser import Recogniser
 from lineament.networks.refiner import Refiner
+from lineament.networks.stylegan import is_pickle, load_stylegan
+from lineament.networks.weight_files import (
+    SHIPPED,
+    Network,
+    WrongWeightsError,
+    load_weights,
+    save_weights,
+)
+from lineament.options import Scaling
+from lineament.pixels import to_grey
 from lineament.sparse.dictionary import CoupledDictionary
 
-SHIPPED = Path(__file__).with_name("weights")
-WEIGHTS_VERSION = 1
 _RETRY_SECONDS = 120
-Network = TypeVar("Network", bound=nn.Module)
-
-
-def save_weights(
-    network: nn.Module, path: Path, half: bool = True, notes: dict[str, str] | None = None
-) -> None:
-    dtype = torch.float16 if half else torch.float32
-    tensors = {k: v.to("cpu", dtype).contiguous() for k, v in network.state_dict().items()}
-    metadata = {"version": str(WEIGHTS_VERSION), "network": type(network).__name__, **(notes or {})}
-    if hasattr(network, "arguments"):  # Its shape is the user's choice.
-        metadata["arguments"] = json.dumps(network.arguments)
-    write_atomically(path, safetensors.torch.save(tensors, metadata))
-
-
-def load_weights(kind: type[Network], path: Path) -> Network:
-    """A frozen float32 network. Safetensors hold no code, so nothing in the file can run."""
-    wrong = f"{path} is not a Lineament weights file for the {kind.__name__}"
-    try:
-        with safetensors.safe_open(path, "pt") as file:
-            metadata = file.metadata() or {}
-        if metadata.get("network") != kind.__name__:
-            raise ModelError(wrong)
-        if int(metadata["version"]) > WEIGHTS_VERSION:
-            raise ModelError(f"{path} was written by a newer Lineament; upgrade to use it")
-        arguments = json.loads(metadata.get("arguments", "{}"))
-        if arguments:  # They set its size, so they must not ask for more than the file holds.
-            with torch.device("meta"):
-                if (
-                    sum(t.numel() for t in kind(**arguments).state_dict().values())
-                    > path.stat().st_size
-                ):
-                    raise ModelError(wrong)
-        with torch.random.fork_rng(devices=[]):  # The caller's random numbers stay as they were.
-            network = kind(**arguments)
-        network.load_state_dict(safetensors.torch.load_file(path))
-    except FileNotFoundError as error:
-        raise ModelError(f"{path}: no such file") from error
-    except (
-        safetensors.SafetensorError,
-        OSError,
-        RuntimeError,
-        KeyError,
-        TypeError,
-        ValueError,
-    ) as error:
-        raise ModelError(f"{wrong}, or is damaged") from error
-    if not all(tensor.sum().isfinite() for tensor in network.state_dict().values()):
-        raise ModelError(f"{path} is damaged: it holds values that are not numbers")
-    return network.eval().requires_grad_(False)
+_DOWNLOADED = {
+    "detector": downloads.DETECTOR,
+    "generator": downloads.GENERATOR,
+    "stylegan": downloads.GENERATOR,
+    "recogniser": downloads.RECOGNISER,
+}
+Part = TypeVar("Part")
 
 
 def load_generator(path: Path | None = None) -> Generator:
     """MobileStyleGAN: from its wheel, which is converted once, or from a converted file."""
     if path is not None and path.suffix != ".whl":
-        return load_weights(Generator, path)
+        try:
+            return load_weights(Generator, path)
+        except WrongWeightsError as error:
+            kinds = "MobileStyleGAN's wheel or weights, or for the template method NVIDIA's pickle"
+            raise ModelError(
+                f"{path} is not a generator, or is damaged: expected {kinds}"
+            ) from error
     converted = (
         downloads.cache_folder() / f"mobilestylegan-{downloads.GENERATOR.sha256[:12]}.safetensors"
     )
@@ -100,80 +76,172 @@ def load_generator(path: Path | None = None) -> Generator:
     return generator
 
 
+def _once(load: Callable[["Networks"], Part]) -> Callable[["Networks"], Part]:
+    """Loaded by the first thread to ask. What has just failed is not tried for each input."""
+    name = load.__name__
+
+    @wraps(load)
+    def get(self: "Networks") -> Part:
+        with self._lock:
+            if name not in self._loaded:
+                when, error = self._failures.get(name, (0.0, None))
+                if error and time.monotonic() - when < _RETRY_SECONDS:
+                    raise error.with_traceback(None)
+                try:
+                    self._loaded[name] = load(self)
+                except ModelError as failure:
+                    self._failures[name] = time.monotonic(), failure
+                    raise
+            return self._loaded[name]
+
+    return get
+
+
 class Networks:
     """Loads each network when it is first needed, ready to run on one device.
 
     Args:
         device: Where they run.
         folder: Weights from `lineament train`; what it lacks comes from the package.
-        generator: MobileStyleGAN's file, in place of the download.
+        generator: MobileStyleGAN's file, in place of the download; or, for the template method
+            alone, one of NVIDIA's pickles.
+        recogniser: The template method's, in place of SFace.
+        scaling: The range of its input.
     """
 
     def __init__(
-        self, device: torch.device, folder: Path | None = None, generator: Path | None = None
+        self,
+        device: torch.device,
+        folder: Path | None = None,
+        generator: Path | None = None,
+        recogniser: Path | None = None,
+        scaling: Scaling = "auto",
     ) -> None:
         if folder is not None and not any(folder.glob("*.safetensors")):
             raise ModelError(f"{folder} is not a folder of .safetensors weights")
-        self.device, self._folder, self._generator = device, folder, generator
+        self.device, self._folder, self._scaling = device, folder, scaling
+        self.has_pickle = bool(generator and generator.is_file() and is_pickle(generator))
+        given = {"generator": None if self.has_pickle else generator}
+        given |= {"stylegan": generator, "recogniser": recogniser}
+        self._files = {name: path for name, path in given.items() if path}
         self._hashes: dict[str, str] = {}
-        self._files: dict[str, Path] = {}
-        self._tuned: Networks | None = None
+        self._loaded: dict[str, Any] = {}
         self._failures: dict[str, tuple[float, ModelError]] = {}
+        self._tuned: Networks | None = None
+        self._lock = threading.RLock()
 
-    @cached_property
+    @property
+    @_once
     def refiner(self) -> Refiner:
         return self._ready(load_weights(Refiner, self.path("refiner")))
 
-    @cached_property
+    @property
+    @_once
+    def refine(self) -> Batched:
+        """The refiner, for one face."""
+        return Batched(self.refiner, self.device, batch_size(self.device))
+
+    @property
+    @_once
+    def anchor(self) -> Anchor:
+        """It is tiny, and stays on the CPU."""
+        return load_weights(Anchor, self.path("anchor"))
+
+    @property
+    @_once
     def encoder(self) -> Encoder:
         return self._ready(load_weights(Encoder, self.path("encoder")))
 
-    @cached_property
+    @property
+    @_once
+    def generator(self) -> Generator:
+        return self._ready(load_generator(self._files.get("generator")))
+
+    @property
+    @_once
+    def draw(self) -> Batched:
+        """From one face and a change of style to the brightness of its rendering, from 0 to 1."""
+        encoder, generator = self.encoder, self.generator
+
+        def draw(faces: Tensor, change: Tensor) -> tuple[Tensor]:
+            features, style = encoder(faces)
+            rendering = generator.render(features, style + change.to(style))
+            return (to_grey(rendering.float()).add_(1).div_(2),)
+
+        return Batched(draw, self.device, batch_size(self.device))
+
+    @property
+    @_once
     def landmarks(self) -> LandmarkNetwork:
         return self._ready(load_weights(LandmarkNetwork, self.path("landmarks")))
 
-    @cached_property
-    def generator(self) -> Generator:
-        with self._one_try("generator"):
-            return self._ready(load_generator(self._generator))
-
-    @cached_property
+    @property
+    @_once
     def dictionary(self) -> CoupledDictionary:
         return load_weights(CoupledDictionary, self.path("dictionary"))
 
-    @cached_property
+    @property
+    @_once
     def detector_file(self) -> Path:
-        with self._one_try("detector"):
-            return downloads.locate(downloads.DETECTOR)
+        return downloads.locate(downloads.DETECTOR)
+
+    @property
+    @_once
+    def enhancer(self) -> Enhancer:
+        return self._ready(load_weights(Enhancer, self.path("enhancer")))
+
+    @property
+    @_once
+    def recogniser(self) -> Recogniser:
+        return Recogniser(self._files.get("recogniser"), self._scaling, self.device)
+
+    @property
+    @_once
+    def stylegan(self) -> Synthesis:
+        """The template method's generator."""
+        if self.has_pickle:
+            return load_stylegan(self._files["stylegan"]).to(self.device)
+        if fast_dtype(self.device) == torch.float16:  # Its gradients would vanish.
+            return load_generator(self._files.get("generator")).to(self.device)
+        return self.generator
+
+    @property
+    @_once
+    def mapping(self) -> Mapping:
+        """Fitted on first use, and cached by the hashes of recogniser and generator."""
+        recogniser, generator = self.recogniser, self.stylegan
+        _ = recogniser.graph  # A file that gives no gradients fails before the long work.
+        owners = f"{recogniser.weights_hash} {recogniser.scaling} {self.hash('stylegan')}"
+        name = hashlib.sha256(f"{owners} {FIT_VERSION}".encode()).hexdigest()[:20]
+        path = downloads.cache_folder() / f"mapping-{name}.safetensors"
+        with contextlib.suppress(ModelError):
+            return load_weights(Mapping, path)
+        log = logging.getLogger(__name__)
+        log.warning("fitting the mapping for this recogniser and generator: once, up to 20 minutes")
+        mapping = fit_mapping(generator, recogniser, self.device)
+        try:
+            save_weights(mapping, path, half=False)
+        except OSError:
+            log.warning("%s cannot be written, so the mapping is lost; set LINEAMENT_CACHE", path)
+        return mapping
 
     def with_refiner(self, path: Path) -> "Networks":
         """The same networks, but for a refiner that was tuned to one camera."""
-        if self._tuned is None or self._tuned.path("refiner") != path:
-            self._tuned = copy.copy(self)
-            vars(self._tuned).pop("refiner", None)
-            self._tuned._hashes, self._tuned._files = {}, {"refiner": path}
-        return self._tuned
+        with self._lock:
+            if self._tuned is None or self._tuned.path("refiner") != path:
+                self._tuned = tuned = copy.copy(self)
+                tuned._loaded = {k: v for k, v in self._loaded.items() if "refine" not in k}
+                tuned._hashes, tuned._failures = {}, {}
+                tuned._files = self._files | {"refiner": path}
+            return self._tuned
 
     def hash(self, name: str) -> str:
         """The SHA-256 of the file that a model comes from; this downloads nothing."""
-        if name == "detector":
-            return downloads.DETECTOR.sha256
+        if name in _DOWNLOADED and name not in self._files:
+            return _DOWNLOADED[name].sha256
         if name not in self._hashes:
-            path = self._generator if name == "generator" else self.path(name)
-            self._hashes[name] = downloads.file_hash(path) if path else downloads.GENERATOR.sha256
+            self._hashes[name] = downloads.file_hash(self.path(name))
         return self._hashes[name]
-
-    @contextlib.contextmanager
-    def _one_try(self, name: str) -> Iterator[None]:
-        """A download that has just failed is not tried again for each input of a run."""
-        when, error = self._failures.get(name, (0.0, None))
-        if error and time.monotonic() - when < _RETRY_SECONDS:
-            raise error.with_traceback(None)
-        try:
-            yield
-        except ModelError as failure:
-            self._failures[name] = time.monotonic(), failure
-            raise
 
     def path(self, name: str) -> Path:
         if name in self._files:

@@ -60,7 +60,12 @@ def describe_face(
     if restored.inferred is not None:
         stages["inferred"] = preview(restored.inferred, stage_size)
     stages[restored.level] = preview(restored.pixels, stage_size)
-    return Face(array, restored.level, digest, record, stages)
+    extras = {
+        name: Output(as_rgb(to_bytes(extra.pixels)), extra.level, digest)
+        for name, extra in restored.extras.items()
+    }
+    codes = {name: code.contiguous().numpy() for name, code in restored.codes.items()}
+    return Face(array, restored.level, digest, record, stages, extras, codes)
 
 
 def highest(levels: list[Level]) -> Level:
@@ -85,8 +90,12 @@ class Draft:
         level = highest([face.level for face in faces])
         models = ["landmarks", "refiner"]
         models += ["detector"] * (self.finder == "yunet")
+        models += ["anchor"] * (self.settings["method"] == "anchored")
         models += ["dictionary"] * (self.settings["method"] == "uhsr")
-        models += ["encoder", "generator"] * (level == "synthesised")
+        is_template = self.settings["method"] == "template"
+        models += ["enhancer"] * is_template
+        if level == "synthesised":
+            models += ["recogniser", "stylegan"] if is_template else ["encoder", "generator"]
         message = self.mismatch or (_count(faces) if faces else self.if_faceless)
         record = Record(
             version=RECORD_VERSION,

@@ -1,23 +1,28 @@
 """Many inputs to one folder: no result overwrites another's, and a stopped run goes on."""
 
+import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from pydantic import JsonValue
 
 from lineament.cameras.lensless import LenslessCamera
 from lineament.errors import InputError, ModelError
-from lineament.files.atomic import alone_in, sweep
+from lineament.files.atomic import alone_in, sweep, write_atomically
 from lineament.files.listing import Input
+from lineament.files.marks import VIDEO_SUFFIX
 from lineament.networks.store import Networks
 from lineament.options import Box
 from lineament.pipeline.assembly import SOFTWARE
+from lineament.pipeline.cluster import hire
 from lineament.pipeline.loading import hash_if_readable, input_hash, joint_hash
 from lineament.pipeline.naming import Names
 from lineament.pipeline.record import Record, read_record
 from lineament.pipeline.restorer import Restorer
 from lineament.pipeline.result import Result
+from lineament.pipeline.workers import Task, in_order, is_large
 
 
 @dataclass(frozen=True)
@@ -41,35 +46,75 @@ def restore_files(
     aligned: bool = False,
     box: Box | None = None,
     burst: bool = False,
+    ray: str | None = None,
 ) -> Iterator[Outcome]:
-    """Restore each input in turn, or all as one burst. One that fails does not stop the others."""
+    """Restore each input, or all as one burst. One that fails does not stop the others.
+
+    Workers only compute. All is written here, so each input gets one whole result whatever
+    becomes of them.
+    """
     settings = restorer.describe(camera, aligned, box, burst)
+    restorer.prepare(camera)
     items, frames = (inputs[:1], [item.path for item in inputs[1:]]) if burst else (inputs, [])
     names = Names(folder, items)
     sweep(folder)
-    missing: list[ModelError] = []
-    for item in items:
+
+    def plan(item: Input) -> tuple[tuple[Input, str] | Outcome, Task[Restorer, Result] | None]:
         try:
             digest = joint_hash([input_hash(item.path), *map(hash_if_readable, frames)])
-            record_path = folder / f"{names.claim(item, digest)}.json"
-            record = _finished(record_path, digest, settings, restorer.networks_for(camera))
-            result = None
-            if record is None:
-                source = [item.path, *frames] if burst else item.path
-                result = restorer.restore(source, camera, aligned=aligned, box=box, burst=burst)
-                with alone_in(folder):  # Another run may have taken the name meanwhile.
-                    record_path = result.save(folder, names.claim(item, digest))
-                    record = read_record(record_path)
-            yield Outcome(item.path, record.message, record, record_path, result)
+            path = folder / f"{names.claim(item, digest)}.json"
+            if record := _finished(path, digest, settings, restorer.networks_for(camera)):
+                return Outcome(item.path, record.message, record, path), None
+        except (InputError, OSError) as error:
+            return _failure(item.path, error), None
+        source = [item.path, *frames] if burst else item.path
+        work = partial(_restore, source, camera, aligned, box, bool(ray))
+        return (item, digest), Task(work, is_large(item.path) or settings["method"] == "template")
+
+    make = partial(Restorer, restorer.settings)
+    workers = hire(restorer, restorer.networks.device, ray, make, restorer.settings.device)
+    missing: set[str] = set()
+    for key, wait in in_order(workers, map(plan, items)):
+        if isinstance(key, Outcome):
+            yield key
+            continue
+        assert wait
+        try:
+            result = wait()
+            with alone_in(folder):  # Another run may have taken the name meanwhile.
+                path = result.save(folder, names.claim(*key))
+                record = read_record(path)
+            yield Outcome(key[0].path, record.message, record, path, result)
         except ModelError as error:
-            yield Outcome(
-                item.path, "needs the model named above" if error in missing else str(error)
-            )
-            missing.append(error)
-        except InputError as error:
-            yield Outcome(item.path, str(error).removeprefix(f"{item.path}: "))
-        except OSError as error:
-            yield Outcome(item.path, f"{error.filename}: {error.strerror}")
+            said = str(error) in missing
+            missing.add(str(error))
+            yield Outcome(key[0].path, "needs the model named above" if said else str(error))
+        except (InputError, OSError) as error:
+            yield _failure(key[0].path, error)
+
+
+def _restore(
+    source: Path | list[Path],
+    camera: LenslessCamera | None,
+    aligned: bool,
+    box: Box | None,
+    travels: bool,
+    restorer: Restorer,
+) -> Result:
+    result = restorer.restore(
+        source, camera, aligned=aligned, box=box, burst=isinstance(source, list)
+    ).encoded()
+    if not (travels and result.film):
+        return result
+    with tempfile.TemporaryDirectory() as scratch:
+        result.film(film := Path(scratch, f"film{VIDEO_SUFFIX}"))
+        return replace(result, film=partial(write_atomically, content=film.read_bytes()))
+
+
+def _failure(path: Path, error: InputError | OSError) -> Outcome:
+    if isinstance(error, OSError):
+        return Outcome(path, f"{error.filename}: {error.strerror}")
+    return Outcome(path, str(error).removeprefix(f"{path}: "))
 
 
 def _finished(

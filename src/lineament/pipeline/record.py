@@ -47,6 +47,8 @@ class FaceRecord(BaseModel):
     residual: float
     frames: list[int] | None = None
     track: TrackRecord | None = None
+    extras: dict[str, str] = {}
+    """The files of its stages, map and variants, by name."""
 
 
 class SceneRecord(BaseModel):
@@ -85,11 +87,9 @@ class Record(BaseModel):
     solution: SolutionRecord | None = None
 
     def files(self) -> list[str]:
-        return [
-            part.file
-            for part in (*self.faces, self.scene, self.video, self.solution)
-            if part and part.file
-        ]
+        parts = *self.faces, self.scene, self.video, self.solution
+        extras = [file for face in self.faces for file in face.extras.values()]
+        return [part.file for part in parts if part and part.file] + extras
 
 
 def read_record(path: str | Path) -> Record:

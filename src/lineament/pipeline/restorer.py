@@ -1,6 +1,7 @@
 """One input to its faces, scene and record."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -16,8 +17,10 @@ from lineament.faces.landmarks import Detection
 from lineament.files.listing import is_video
 from lineament.files.pictures import Source
 from lineament.methods.anchored import anchored
-from lineament.methods.face import MeasuredFace, RestoredFace
+from lineament.methods.face import Extra, MeasuredFace, Request, RestoredFace
 from lineament.methods.linear import linear
+from lineament.methods.provenance import draw_map
+from lineament.methods.template import prepare, template
 from lineament.methods.uhsr import uhsr
 from lineament.networks.store import Networks
 from lineament.options import Box, Finder, Method, check_box
@@ -32,11 +35,18 @@ from lineament.pixels import preview
 from lineament.progress import tell
 from lineament.solvers.measurement import Measurement
 
-_METHODS: dict[Method, Callable[[MeasuredFace, Networks, float], RestoredFace]] = {
+_METHODS: dict[Method, Callable[[MeasuredFace, Networks, Request], RestoredFace]] = {
     "anchored": anchored,
     "linear": linear,
+    "template": template,
     "uhsr": uhsr,
 }
+
+
+def networks_of(settings: Settings) -> Networks:
+    files = settings.weights, settings.generator, settings.recogniser
+    folder, generator, recogniser = (Path(file) if file else None for file in files)
+    return Networks(choose_device(settings.device), folder, generator, recogniser, settings.scaling)
 
 
 class Restorer:
@@ -56,8 +66,12 @@ class Restorer:
     ) -> None:
         self.stage_size = stage_size
         self.settings = settings = settings or Settings()
-        folder, generator = (Path(p) if p else None for p in (settings.weights, settings.generator))
-        self.networks = networks or Networks(choose_device(settings.device), folder, generator)
+        self.networks = networks or networks_of(settings)
+        if not networks and self.networks.has_pickle and settings.method != "template":
+            raise SettingsError(
+                f"{settings.generator} is a pickle; NVIDIA's generators serve the method template"
+                " alone, and the others expect MobileStyleGAN's wheel or weights"
+            )
         self.finder = FaceFinder(self.networks, settings.finder)
 
     @torch.no_grad()
@@ -80,6 +94,7 @@ class Restorer:
             burst: The pictures are frames of one scene. Faces take the first one's pose.
         """
         settings = self.describe(camera, aligned, box, burst)
+        self.prepare(camera)
         first, *rest = _as_frames(picture, burst)
         path = path_of(first)
         if path and is_video(path):
@@ -142,7 +157,22 @@ class Restorer:
     def apply_method(
         self, face: MeasuredFace, camera: LenslessCamera | None = None
     ) -> RestoredFace:
-        return _METHODS[self.settings.method](face, self.networks_for(camera), self.settings.detail)
+        settings = self.settings
+        request = Request(settings.detail, settings.stages, settings.variants, settings.seed)
+        restored = _METHODS[settings.method](face, self.networks_for(camera), request)
+        if not settings.map:
+            return restored
+        drawn = Extra(draw_map(face, restored), restored.level)
+        return replace(restored, extras=restored.extras | {"map": drawn})
+
+    def apply_plainly(self, face: MeasuredFace) -> RestoredFace:
+        """With no stages, map or variants."""
+        return _METHODS[self.settings.method](face, self.networks, Request(self.settings.detail))
+
+    def prepare(self, camera: LenslessCamera | None) -> None:
+        """Do what is done once for all of a camera's captures."""
+        if camera and self.settings.method == "template":
+            prepare(self.networks, camera, self.settings.detail)
 
     def networks_for(self, camera: LenslessCamera | None) -> Networks:
         tuned = camera and camera.setup.refiner
@@ -156,8 +186,14 @@ class Restorer:
             check_box(box)
             if aligned:
                 raise SettingsError("aligned and box exclude each other: give one of them")
+        if self.settings.method == "template" and (burst or camera is None):
+            raise SettingsError(
+                "the method template takes single lensless captures, with their PSF"
+            )
         names = ["method", "detail", "finder", "scale", "video", "seed"]
         names += ["solver", "iterations", "plot"] if camera else []
+        names += ["scaling"] * (self.settings.method == "template")
+        names += [name for name in ("stages", "map", "variants") if getattr(self.settings, name)]
         described = {name: getattr(self.settings, name) for name in names}
         described |= {"aligned": aligned, "box": box and [float(x) for x in box], "burst": burst}
         described["camera"] = camera.description if camera else None
@@ -185,6 +221,9 @@ class Restorer:
         for index, source in enumerate(rest, 1):
             tell(f"Registering frame {index + 1} of {len(rest) + 1}")
             try:
+                if (digest := hash_if_readable(source)) in hashes and digest:
+                    hashes.append(digest)
+                    continue
                 loaded = load(source, camera, self.settings)
             except InputError as error:
                 hashes.append(hash_if_readable(source))

@@ -1,18 +1,20 @@
 """What one input gives, and how it is written to a folder."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
+from typing import Self
 
 import numpy as np
+import safetensors.numpy
 from numpy.typing import NDArray
 from PIL import Image
 
 from lineament.errors import InputError
 from lineament.files.atomic import alone_in, write_atomically
 from lineament.files.listing import Input
-from lineament.files.marks import VIDEO_SUFFIX, mark, marked_input
+from lineament.files.marks import CODES_SUFFIX, VIDEO_SUFFIX, mark, marked_input
 from lineament.files.png import encode_png
 from lineament.options import Level
 from lineament.pipeline.convergence import plot_convergence
@@ -28,11 +30,16 @@ class Output:
     """(H, W, 3), or 4 for a scene with alpha."""
     level: Level
     input_hash: str
+    png: bytes = field(default=b"", repr=False, kw_only=True)
 
     @cached_property
     def image(self) -> Image.Image:
         """For Pillow. Pillow's own `save` drops the mark; this class's `save` keeps it."""
         return Image.fromarray(self.array)
+
+    def encoded(self) -> Self:
+        """With the slow part of `save` done."""
+        return replace(self, png=encode_png(self.array, mark(self.level, self.input_hash)))
 
     def save(self, path: str | Path) -> None:
         """Write a PNG file whose metadata says what it holds."""
@@ -40,7 +47,7 @@ class Output:
             raise InputError(
                 f"{path}: results are PNG files, which carry their mark; end it in .png"
             )
-        write_atomically(Path(path), encode_png(self.array, mark(self.level, self.input_hash)))
+        write_atomically(Path(path), self.png or self.encoded().png)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +57,10 @@ class Face(Output):
     record: FaceRecord
     stages: dict[Level, NDArray[np.uint8]]
     """The face at each level up to its own, at the restorer's `stage_size`."""
+    extras: dict[str, Output] = field(default_factory=dict)
+    """The stages, map and variants that the settings ask for, by name."""
+    codes: dict[str, NDArray[np.float32]] = field(default_factory=dict)
+    """With the template method's stages: `template`, `w` and `w_plus`."""
 
     @property
     def landmarks(self) -> NDArray[np.float64]:
@@ -84,6 +95,14 @@ class Result:
     def status(self) -> Status:
         return self.record.status
 
+    def encoded(self) -> Self:
+        """With its pictures ready to be written."""
+        faces = [
+            replace(face.encoded(), extras={k: v.encoded() for k, v in face.extras.items()})
+            for face in self.faces
+        ]
+        return replace(self, faces=faces, scene=self.scene and self.scene.encoded())
+
     def save(self, folder: str | Path, name: str | None = None) -> Path:
         """Write NAME.face1.png…, NAME.scene.png and NAME.json, and give the record's path.
 
@@ -108,6 +127,13 @@ class Result:
         for number, (face, entry) in enumerate(zip(self.faces, record.faces, strict=True), 1):
             entry.file = f"{base.name}.face{number}.png"
             outputs[entry.file] = face.save
+            for kind, extra in face.extras.items():
+                entry.extras[kind] = f"{base.name}.face{number}.{kind}.png"
+                outputs[entry.extras[kind]] = extra.save
+            if face.codes:
+                entry.extras["codes"] = f"{base.name}.face{number}{CODES_SUFFIX}"
+                content = safetensors.numpy.save(face.codes, mark(face.level, face.input_hash))
+                outputs[entry.extras["codes"]] = partial(write_atomically, content=content)
         if self.scene and record.scene:
             record.scene.file = f"{base.name}.scene.png"
             outputs[record.scene.file] = self.scene.save

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lineament.errors import SettingsError
-from lineament.options import Finder, Method, Solver, check_choice
+from lineament.options import Finder, Method, Scaling, Solver, check_choice
 
 MAX_SCALE = 16
+MAX_VARIANTS = 16
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,7 +15,8 @@ class Settings:
     """How to restore.
 
     Attributes:
-        method: `anchored`; `uhsr` for sparse coding; or `linear` for the measurement alone.
+        method: `anchored`; `template`, the coded aperture paper; `uhsr`, sparse coding; or `linear`
+            for the measurement alone.
         detail: How much synthesis, from 0 to 1. At 0 no generator is needed.
         finder: `builtin` needs no download; `auto` uses YuNet on large ordinary scenes only.
         solver: For lensless captures; None is the camera file's, or else `wiener`.
@@ -22,10 +24,16 @@ class Settings:
         scale: How many times the scene is enlarged; None is up to 4, within 4096 pixels.
         video: Saving a video's result also writes the restored video.
         plot: Saving an `admm` or `fista` result also plots its convergence.
+        stages: Each face also comes with the method's earlier stages.
+        map: Each face also comes with a map of what was measured, inferred and synthesised.
+        variants: Each face also comes with so many others that fit the capture as well.
         weights: A folder from `lineament train`; what it lacks comes from the package.
-        generator: MobileStyleGAN's file, in place of the download.
-        device: `auto`, `cpu`, `cuda`, `cuda:1`, …
-        seed: For methods that draw random numbers; the present ones draw none.
+        generator: MobileStyleGAN's file, in place of the download; for `template`, also one of
+            NVIDIA's StyleGAN2 or StyleGAN3 pickles.
+        recogniser: For `template`: an ArcFace ONNX file, in place of SFace.
+        scaling: Its input's range: `signed` is −1 to 1, `unit` 0 to 1, and `bytes` 0 to 255.
+        device: `auto`, `cpu`, `cuda`, `cuda:1`, `mps`, …
+        seed: Chooses the variants.
     """
 
     method: Method = "anchored"
@@ -36,8 +44,13 @@ class Settings:
     scale: int | None = None
     video: bool = False
     plot: bool = False
+    stages: bool = False
+    map: bool = False
+    variants: int = 0
     weights: str | Path | None = None
     generator: str | Path | None = None
+    recogniser: str | Path | None = None
+    scaling: Scaling = "auto"
     device: str = "auto"
     seed: int = 0
 
@@ -45,6 +58,11 @@ class Settings:
         check_choice("method", self.method, Method)
         check_choice("finder", self.finder, Finder)
         check_choice("solver", self.solver or "wiener", Solver)
+        check_choice("scaling", self.scaling, Scaling)
+        if self.variants not in range(MAX_VARIANTS + 1):
+            raise SettingsError(f"variants must be from 0 to {MAX_VARIANTS}, not {self.variants}")
+        if self.variants and self.method != "anchored":
+            raise SettingsError("only the method anchored has variants")
         if not 0 <= self.detail <= 1:
             raise SettingsError(f"detail must be from 0 to 1, not {self.detail}")
         if self.iterations is not None and self.iterations < 1:

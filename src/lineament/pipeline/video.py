@@ -72,7 +72,7 @@ def restore_video(path: Path, described: dict[str, JsonValue], restorer: "Restor
 
     @torch.no_grad()
     def film(target: Path) -> None:
-        frames = restored_frames(video, tracks, restorer.apply_method, scale)
+        frames = restored_frames(video, tracks, restorer.apply_plainly, scale)
         write_video(target, frames, path, json.dumps(mark(level, digest)))
 
     result.record.video = VideoRecord(level=level, scale=scale)

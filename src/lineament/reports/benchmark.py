@@ -1,47 +1,83 @@
-"""The report on an evaluation."""
+"""The report on an evaluation, and the files beside it."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-from torch import Tensor
-
-from lineament.evaluation.benchmark import Score
-from lineament.pixels import preview
-from lineament.reports.writing import TILE, save_strip, strip_path, write_report
-
-
-def save_example(folder: Path, file: str, condition: str, pictures: list[Tensor]) -> None:
-    """The capture, each method's result, and the truth."""
-    save_strip(
-        folder,
-        f"{condition}:{file}",
-        [preview(p, TILE) for p in pictures],
-        "synthesised",
-        "benchmark",
-    )
+from lineament.evaluation.benchmark import Case, Score
+from lineament.evaluation.campaign import Campaign
+from lineament.evaluation.curves import plot_curves
+from lineament.evaluation.export import claim, write_record, write_tables
+from lineament.evaluation.fairness import fifths
+from lineament.evaluation.recognition import recognition
+from lineament.evaluation.studies import Study
+from lineament.evaluation.subjects import Subject
+from lineament.evaluation.summary import summarise
+from lineament.evaluation.tables import fairness_table, fidelity_table, recognition_table
+from lineament.reports.writing import save_strip, strip_path, write_report
 
 
-def report_benchmark(
-    folder: Path,
-    tables: list[dict[str, list[str]]],
-    plots: list[Path],
-    scores: list[Score],
-    failures: list[str],
-) -> Path:
-    cases: dict[str, dict[str, list[Score]]] = defaultdict(lambda: defaultdict(list))
-    for score in scores:
-        cases[score.condition][score.file].append(score)
-    conditions = {
-        condition: [
-            {"file": file, "scores": group, "strip": strip_path(f"{condition}:{file}")}
-            for file, group in sorted(faces.items(), key=lambda case: case[1][-1].identity)
+def save_example(folder: Path, subject: Subject, case: Case) -> None:
+    if case.pictures:
+        name = f"{subject.set}:{case.condition}:{subject.file}"
+        save_strip(folder, name, list(case.pictures.values()), "synthesised", "benchmark")
+
+
+class Findings:
+    """A finished campaign, summed up."""
+
+    def __init__(self, campaign: Campaign, study: Study | None) -> None:
+        self._campaign, self._study = campaign, study
+        self._rows, self._fifths = summarise(campaign.scores), fifths(campaign.scores)
+        self._recognition = [recognition(group) for group in campaign.comparisons()]
+        tables = [
+            fidelity_table(self._rows),
+            recognition_table([r for r in self._recognition if r.mated_pairs + r.non_mated_pairs]),
+            fairness_table(self._fifths),
         ]
-        for condition, faces in cases.items()
-    }
-    shown = [
-        {"head": list(table), "rows": list(zip(*table.values(), strict=True))} for table in tables
-    ]
-    names = [plot.name for plot in plots]
-    return write_report(
-        folder, "benchmark", tables=shown, plots=names, conditions=conditions, failures=failures
-    )
+        tables += [study.table(campaign, self._rows)] if study and self._rows else []
+        self.tables = [table for table in tables if table.columns]
+
+    def save(self, folder: Path) -> tuple[Path, Path]:
+        """Gives the paths of evaluation.json and of the report."""
+        campaign = self._campaign
+        parts: dict[str, Sequence[Any]] = {
+            "summary": self._rows,
+            "recognition": self._recognition,
+            "fifths": self._fifths,
+            "scores": campaign.scores,
+        }
+        earlier = claim(folder)
+        plots = (
+            self._study.plots(campaign, self._rows, folder) if self._study and self._rows else []
+        )
+        plots += plot_curves(self._recognition, folder)
+        files = [*plots, *write_tables(campaign, parts, folder)]
+        record = write_record(campaign, parts, files, folder)
+        for path in set(earlier) - {*files, record}:
+            path.unlink(missing_ok=True)
+        report = write_report(
+            folder,
+            "benchmark",
+            tables=self.tables,
+            plots=[plot.name for plot in plots],
+            files=[file.name for file in (record, *files[len(plots) :])],
+            conditions=self._cases(),
+            failures=campaign.failures,
+        )
+        return record, report
+
+    def _cases(self) -> dict[str, list[dict[str, object]]]:
+        cases: dict[tuple[str, str], dict[str, list[Score]]] = defaultdict(
+            lambda: defaultdict(list)
+        )
+        for score in self._campaign.scores:
+            cases[score.set, score.condition][score.file].append(score)
+        return {
+            ", ".join(key): [
+                {"file": file, "scores": group, "strip": strip_path(":".join([*key, file]))}
+                for file, group in sorted(faces.items(), key=lambda case: case[1][-1].identity or 0)
+            ]
+            for key, faces in cases.items()
+        }

@@ -37,6 +37,11 @@ def _entry(record: Record, path: Path, folder: Path) -> dict[str, object]:
     links = {
         part.file: (path.parent / part.file).as_posix() for part in others if part and part.file
     }
+    links |= {
+        file: (path.parent / file).as_posix()
+        for face in record.faces
+        for file in face.extras.values()
+    }
     faces = [
         {
             "file": (path.parent / (face.file or "")).as_posix(),

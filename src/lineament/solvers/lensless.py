@@ -18,9 +18,10 @@ from lineament.solvers.agreement import Fingerprint
 from lineament.solvers.binning import SMALLEST_SIDE, Binned, choose_binning, fill_gaps
 from lineament.solvers.correlation import correlation
 from lineament.solvers.nonnegative import Problem, admm, fista
+from lineament.solvers.passband import Passband
 from lineament.solvers.reconstruction import Reconstruction, Solution
 from lineament.solvers.separable import solve_separable
-from lineament.solvers.spectrum import to_axes
+from lineament.solvers.spectrum import Spectra, to_axes
 from lineament.solvers.wiener import centred, estimate_noise, wiener
 
 _MODEL_ERROR, _MOST_MODEL_ERROR = 2.0, 30.0
@@ -88,7 +89,7 @@ def _convolved(
             capture, replace(optics, psf=psf / psf.sum((1, 2), True)), setup.binning
         )
 
-    def linear(frames: int, steps: int | None = None) -> tuple[Tensor, float]:
+    def linear(frames: int, steps: int | None = None) -> tuple[Tensor, Spectra]:
         spectra = binned.spectra.noisier(1 / frames)
         solve = partial(
             wiener,
@@ -104,9 +105,13 @@ def _convolved(
         if misfit > _MODEL_ERROR:
             spectra = spectra.noisier(min(misfit, _MOST_MODEL_ERROR))
             light, _ = solve(spectra)
+        return light, spectra
+
+    def pooled(frames: int) -> tuple[Tensor, float]:
+        light, spectra = linear(frames)
         return light, estimate_noise(binned.seen, spectra)
 
-    light, noise = linear(1, iterations if solver == "wiener" else None)
+    light, spectra = linear(1, iterations if solver == "wiener" else None)
     changes: list[float] = []
     if solver in ("admm", "fista"):
         problem = Problem(
@@ -117,13 +122,15 @@ def _convolved(
         light,
         binned.seen.grid,
         lambda scene, floor: _residual(binned, scene, floor),
-        linear,
-        noise,
+        pooled,
+        estimate_noise(binned.seen, spectra),
         binning=binned.binning,
         shown=correlation(binned.optics, binned.capture) if solver == "correlation" else None,
         exact_to=_exact_to(binned) if solver == "wiener" and optics.circular else 0.0,
         mismatch=Fingerprint(binned).mismatch(),
         psf_scale=scale,
+        passband=Passband(light, binned.optics, spectra) if solver == "wiener" else None,
+        capture=capture,
         changes=changes,
         solver=solver,
     )

@@ -7,10 +7,14 @@ linear estimate, and stop when the scene no longer changes.
 from dataclasses import dataclass
 from functools import cached_property
 
+import cv2
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from lineament.cameras.convolution import wrap
+from lineament.pixels import Size
 from lineament.solvers.binning import Binned
 from lineament.solvers.periodogram import squared
 from lineament.solvers.spectrum import frequencies
@@ -36,14 +40,14 @@ class Problem:
         height, width = self.binned.optics.size
         return slice(None), slice(height), slice(width)
 
-    def project(self, x: Tensor) -> Tensor:
-        x = x.clamp_min(0)
+    def project(self, x: Tensor, out: Tensor | None = None) -> Tensor:
+        x = torch.clamp_min(x, 0, out=out)
         return x if self.support is None else x.mul_(self.support)
 
     def is_done(self, changes: list[float], x: Tensor, previous: Tensor, settled: float) -> bool:
         """Adds this step's relative change to `changes`."""
-        seen, before = x[:, ::3, ::3], previous[:, ::3, ::3]
-        changes.append(float((seen - before).norm() / (seen.norm() + 1e-20)))
+        now, before = (y.flatten(0, 1).numpy() for y in (x, previous))
+        changes.append(cv2.norm(now, before) / (cv2.norm(now) + 1e-20))
         if self.iterations:
             return len(changes) >= self.iterations
         return len(changes) >= _MOST_STEPS or (len(changes) > 10 and max(changes[-3:]) < settled)
@@ -110,19 +114,32 @@ def fista(problem: Problem) -> tuple[Tensor, list[float]]:
     # One ridge for all channels, and no larger than the step allows.
     ridge = binned.spectra.ridge(grid)[0].clamp_max(0.5)
     step = 1 / float((squared(transfer) + ridge).max())
-    keep, back = (1 - step * ridge).to(transfer), -step * transfer.conj()
-    x = ahead = problem.project(wrap(problem.start, grid))
-    error = torch.zeros_like(x)
-    changes: list[float] = []
+    forward, back = _packed(transfer, grid), _packed(-step * transfer.conj(), grid)
+    keep = cv2.mulSpectrums(np.ones(grid, np.float32), _packed(1 - step * ridge, grid), 0)
+    x = problem.project(wrap(problem.start, grid)).contiguous()
+    ahead, previous, error = x.clone(), x.clone(), np.zeros(grid, np.float32)
+    capture, rows = binned.capture.contiguous().numpy(), binned.optics.size[0]
+    window, changes = sensor[1:], list[float]()
     while True:
-        spectrum = torch.fft.rfft2(ahead)
-        torch.sub(
-            torch.fft.irfft2(spectrum * transfer, grid)[sensor], binned.capture, out=error[sensor]
-        )
-        if binned.valid is not None:
-            error[sensor] *= binned.valid
-        spectrum.mul_(keep).addcmul_(torch.fft.rfft2(error), back)
-        previous, x = x, problem.project(torch.fft.irfft2(spectrum, grid))
-        if problem.is_done(changes, x, previous, _FISTA_SETTLED):
+        x, previous = previous, x
+        # Four transforms are nearly all of a step, and OpenCV's take two thirds of torch's time.
+        for channel, (plane, result) in enumerate(zip(ahead.numpy(), x.numpy(), strict=True)):
+            own = channel % len(forward)
+            spectrum = cv2.dft(plane)
+            blurred = cv2.idft(cv2.mulSpectrums(spectrum, forward[own], 0), None, 0, rows)
+            np.subtract(blurred[window], capture[channel], out=error[window])
+            if binned.valid is not None:
+                error[window] *= binned.valid[channel].numpy()
+            spectrum *= keep
+            spectrum += cv2.mulSpectrums(cv2.dft(error, None, 0, rows), back[own], 0)
+            cv2.idft(spectrum, result)
+        if problem.is_done(changes, problem.project(x, x), previous, _FISTA_SETTLED):
             return x, changes
-        ahead = torch.lerp(previous, x, 1 + len(changes) / (len(changes) + 3))
+        torch.lerp(previous, x, 1 + len(changes) / (len(changes) + 3), out=ahead)
+
+
+def _packed(half: Tensor, grid: Size) -> NDArray[np.float32]:
+    """Half spectra in OpenCV's layout, divided by the area as its inverse transform is not."""
+    planes = torch.fft.irfft2(half.to(torch.complex128), grid).view(-1, *grid).numpy()
+    packed = np.stack([cv2.dft(plane) / plane.size for plane in planes])
+    return packed.astype(np.float32).reshape(*half.shape[:-2], *grid)

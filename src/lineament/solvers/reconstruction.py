@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from torch import Tensor
@@ -10,6 +10,7 @@ from torch import Tensor
 from lineament.cameras.lensless import LenslessCamera
 from lineament.pixels import Size, blur, relight
 from lineament.solvers.measurement import Window
+from lineament.solvers.passband import Passband
 from lineament.solvers.wiener import develop
 
 _WHITE_QUANTILE, _WHITE = 0.997, 0.9
@@ -36,6 +37,9 @@ class Solution:
     """Why the PSF does not explain the capture, if it does not."""
     psf_scale: float = 1.0
     solver: str = "separable"
+    passband: Passband | None = None
+    capture: Tensor | None = None
+    """Before binning, with NaN where a pixel is left out."""
     changes: list[float] = field(default_factory=list)
     """How much each step of ADMM or FISTA changed the scene."""
 
@@ -88,6 +92,21 @@ class Reconstruction:
         binning = solution.binning * pitch
         return cls(
             picture, input_size, binning, solution.exact_to, left_out, solution, camera, gain, lift
+        )
+
+    @property
+    def capture(self) -> Tensor:
+        """In the scene's units."""
+        assert self.solution.capture is not None
+        return self.solution.capture * self.gain
+
+    @property
+    def passband(self) -> Passband | None:
+        """In the scene's units, if the picture is a Wiener filter's."""
+        if not (held := self.solution.passband):
+            return None
+        return replace(
+            held, light=held.light * self.gain, is_linear=self.camera.transfer == "linear"
         )
 
     def noise(self, window: Window) -> float:

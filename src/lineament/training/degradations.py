@@ -1,11 +1,13 @@
 """Random cameras. Each gives a face as the refiner will meet it: captured, solved and aligned."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 
 import cv2
 import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -14,9 +16,22 @@ from lineament.cameras.distant import DistantCamera, compress
 from lineament.cameras.lensless import LenslessCamera
 from lineament.cameras.sensor import Sensor
 from lineament.faces.alignment import Frame, crop, inverse
+from lineament.methods.evidence import from_passband, from_picture
+from lineament.networks.anchor import Evidence
 from lineament.networks.refiner import SIZE, describe
-from lineament.pixels import blur, from_array, resize, to_array, to_display, to_linear, to_rgb, warp
+from lineament.pixels import (
+    blur,
+    from_array,
+    resize,
+    to_array,
+    to_bytes,
+    to_display,
+    to_linear,
+    to_rgb,
+    warp,
+)
 from lineament.solvers.frames import Registered, fuse_frames
+from lineament.solvers.passband import Passband
 from lineament.solvers.periodogram import periodogram
 from lineament.solvers.spectrum import fit_spectra, frequencies
 from lineament.solvers.wiener import develop, estimate_noise, wiener
@@ -30,6 +45,9 @@ class Pair:
     measured: Tensor
     truth: Tensor
     facts: Tensor
+    evidence: Callable[[Tensor, float], Evidence] | None = None
+    """Given a guess of so many `channels`, and its resolution."""
+    channels: int = 3
 
 
 def degrade(face: Tensor, rng: Rng) -> Pair:
@@ -37,7 +55,9 @@ def degrade(face: Tensor, rng: Rng) -> Pair:
     is_grey = bool((face[0, ::16] == face[2, ::16]).all())
     camera = _lensless if rng.random() < 0.38 else _distant
     pair = camera(face[:1] if is_grey else face, rng)
-    return Pair(to_rgb(pair.measured), to_rgb(pair.truth), pair.facts)
+    return Pair(
+        to_rgb(pair.measured), to_rgb(pair.truth), pair.facts, pair.evidence, len(pair.truth)
+    )
 
 
 def _distant(face: Tensor, rng: Rng) -> Pair:
@@ -53,14 +73,20 @@ def _distant(face: Tensor, rng: Rng) -> Pair:
             sensor=Sensor(read_noise=log_uniform(rng, 1, 8 if side < 56 else 16) / 255, bits=8),
             jpeg=int(rng.triangular(30, 75, 98)) if rng.random() < 0.75 else None,
         )
-        if 20 < side < 64 and rng.random() < 0.2:
-            return Pair(_burst(face, camera, rng), face, describe(False, side))
+        if 20 < side < 64 and rng.random() < 0.33:
+            fused = _burst(face, camera, rng)
+            return _ordinary(fused, Frame.whole((2 * side, 2 * side)), face, side)
     frame = Frame.whole((SIZE, SIZE))
     scene = face
     if rng.random() < 0.25:  # A tilted head: the pixel grid lies askew on the aligned face.
         frame = frame.moved(turn=rng.normal(0, 0.2))
         scene = warp(face, inverse(frame.matrix(SIZE)), (SIZE, SIZE), cv2.BORDER_REFLECT)
-    picture = camera.capture(scene, rng)
+    is_clean = camera == DistantCamera(camera.size)
+    picture = (
+        _shrunk(scene, side, rng)
+        if is_clean and rng.random() < 0.25
+        else camera.capture(scene, rng)
+    )
     if side < 112 and rng.random() < 0.1:  # Someone has enlarged it already.
         side = round(log_uniform(rng, 1.5 * side, SIZE))
         kind = rng.choice(
@@ -68,7 +94,21 @@ def _distant(face: Tensor, rng: Rng) -> Pair:
         )
         picture = from_array(cv2.resize(to_array(picture), (side, side), interpolation=kind))
         picture = compress(picture, int(rng.integers(75, 101)))
-    return Pair(crop(picture, frame.rescaled(side / SIZE), SIZE), face, describe(False, side))
+    return _ordinary(picture, frame.rescaled(side / SIZE), face, side)
+
+
+def _ordinary(picture: Tensor, frame: Frame, truth: Tensor, side: int) -> Pair:
+    def evidence(guess: Tensor, _: float) -> Evidence:
+        return from_picture(picture, frame, guess, side)
+
+    return Pair(crop(picture, frame, SIZE), truth, describe(False, side), evidence)
+
+
+def _shrunk(scene: Tensor, side: int, rng: Rng) -> Tensor:
+    """By another of the filters that software has."""
+    kinds = Image.Resampling.BOX, Image.Resampling.BILINEAR, Image.Resampling.LANCZOS
+    image = Image.fromarray(to_bytes(scene).squeeze())
+    return from_array(np.asarray(image.resize((side, side), kinds[rng.integers(len(kinds))])))
 
 
 def _burst(face: Tensor, camera: DistantCamera, rng: Rng) -> Tensor:
@@ -82,8 +122,7 @@ def _burst(face: Tensor, camera: DistantCamera, rng: Rng) -> Tensor:
         moved = warp(scene, motion.rescaled(3).matrix(3 * side), (3 * side, 3 * side))
         found = motion.moved(complex(*rng.normal(0, 0.03, 2)) / side)
         frames.append(Registered(camera.capture(moved, rng), found.rescaled(2).matrix(side)))
-    fused = fuse_frames(frames, resize(frames[0].pixels, (2 * side, 2 * side)))
-    return crop(fused, Frame.whole((2 * side, 2 * side)), SIZE)
+    return fuse_frames(frames, resize(frames[0].pixels, (2 * side, 2 * side)))
 
 
 def _lensless(face: Tensor, rng: Rng) -> Pair:
@@ -116,9 +155,11 @@ def _lensless(face: Tensor, rng: Rng) -> Pair:
     if not ideal:
         spectra = spectra.noisier(log_uniform(rng, 0.4, 2.5))
     picture, _ = wiener(camera.optics, capture, spectra)
-    if camera.transfer == "linear":
+    passband = Passband(picture, camera.optics, spectra, camera.transfer == "linear")
+    if passband.is_linear:
         picture = develop(picture, estimate_noise(seen, spectra))
-    return Pair(picture if ideal else crop(picture, frame, SIZE), face, describe(True, frame.side))
+    measured = picture if ideal else crop(picture, frame, SIZE)
+    return Pair(measured, face, describe(True, frame.side), partial(from_passband, passband, frame))
 
 
 def _staircase(capture: Tensor, electrons: float, rng: Rng) -> Tensor:

@@ -33,6 +33,7 @@ def regression_loss(
 class EncoderRecipe:
     name = trains = "encoder"
     rate = 1e-3
+    muon = True
 
     def __init__(self, generator: Generator, samples: Samples) -> None:
         self.generator, self.samples = generator, samples

@@ -20,6 +20,7 @@ _ABSENT, _PRESENT, _BORDERLINE = 0, 1, 2
 class LandmarkRecipe:
     name = trains = "landmarks"
     rate = 1e-3
+    muon = True
 
     def __init__(self, faces: FaceSet) -> None:
         self.faces = faces

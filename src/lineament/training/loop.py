@@ -13,8 +13,9 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
 
 from lineament.devices import autocast
-from lineament.errors import ModelError
+from lineament.errors import ModelError, SettingsError
 from lineament.files.atomic import write_atomically
+from lineament.training.team import Team, leads
 
 _CHECKPOINT_VERSION = 1
 _SAVE_SECONDS = 120
@@ -30,6 +31,8 @@ class Recipe(Protocol):
     """The name of the weights file."""
     network: nn.Module
     rate: float
+    muon: bool
+    """False trains all of it with Adam."""
 
     def sample(self, rng: np.random.Generator, held_out: bool = False) -> tuple[Tensor, ...]:
         """One example, made on the CPU from nothing but `rng`."""
@@ -83,16 +86,18 @@ class _Samples(Dataset[tuple[Tensor, ...]]):
 class _Optimiser:
     """Muon for the hidden matrices, which it trains several times faster; AdamW for the rest."""
 
-    def __init__(self, network: nn.Module) -> None:
-        layers = [m for m in network.modules() if isinstance(m, nn.Conv2d | nn.Linear)]
+    def __init__(self, network: nn.Module, muon: bool) -> None:
+        layers = [m for m in network.modules() if muon and isinstance(m, nn.Conv2d | nn.Linear)]
         self.hidden = [m.weight for m in layers if min(_matrix(m.weight).shape) >= 16]
         # Muon takes only matrices: these share their memory with the kernels.
         self.matrices = [_matrix(weight.detach()) for weight in self.hidden]
         rest = [p for p in network.parameters() if all(p is not w for w in self.hidden)]
-        self.parts: list[torch.optim.Optimizer] = [
-            torch.optim.Muon(self.matrices, weight_decay=0.05, adjust_lr_fn="match_rms_adamw"),
-            torch.optim.AdamW(rest, betas=(0.9, 0.99), weight_decay=0.0),
-        ]
+        self.parts: list[torch.optim.Optimizer] = []
+        if muon:
+            self.parts.append(
+                torch.optim.Muon(self.matrices, weight_decay=0.05, adjust_lr_fn="match_rms_adamw")
+            )
+        self.parts.append(torch.optim.AdamW(rest, betas=(0.9, 0.99), weight_decay=0.0))
 
     def step(self, rate: float) -> None:
         for matrix, weight in zip(self.matrices, self.hidden, strict=True):
@@ -107,14 +112,23 @@ def _matrix(weight: Tensor) -> Tensor:
 
 
 def train(recipe: Recipe, plan: Plan, checkpoint: Path, device: torch.device) -> Iterator[Report]:
-    """Train `recipe.network` from the checkpoint, if there is one, and report each step."""
+    """Train `recipe.network` from the checkpoint, if there is one, and report each step.
+
+    Under torchrun, each process takes its share of every batch.
+    """
+    team = Team.join(device)
+    if plan.batch % team.size:
+        raise SettingsError(f"a batch of {plan.batch} cannot be shared by {team.size} processes")
     network = recipe.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimiser = _Optimiser(network)
-    done = _resume(checkpoint, network, optimiser) if checkpoint.exists() else 0
+    optimiser = _Optimiser(network, recipe.muon)
+    start = team.adopt(checkpoint.read_bytes() if leads() and checkpoint.exists() else None)
+    done = _resume(start, checkpoint, network, optimiser) if start is not None else 0
+    if team.size > 1:
+        network.load_state_dict(team.adopt({k: v.cpu() for k, v in network.state_dict().items()}))
     batches = DataLoader(
         _Samples(recipe.sample, plan.seed),
-        plan.batch,
-        sampler=range(done * plan.batch, plan.steps * plan.batch),
+        plan.batch // team.size,
+        sampler=range(done * plan.batch + team.rank, plan.steps * plan.batch, team.size),
         num_workers=plan.workers,
     )
     loss_of = torch.compile(recipe.loss, dynamic=False) if plan.compile else recipe.loss
@@ -124,14 +138,15 @@ def train(recipe: Recipe, plan: Plan, checkpoint: Path, device: torch.device) ->
         with autocast(device):
             loss = loss_of(*(part.to(device) for part in batch))
         loss.backward()
+        loss = team.average_gradients(network, loss)
         if nn.utils.clip_grad_norm_(network.parameters(), 1.0).isfinite():
             remaining = (plan.steps - step + 1) / (_DECAY_SHARE * plan.steps)
             optimiser.step(recipe.rate * min(step / _WARM_UP_STEPS, 1, remaining))
 
         now = time.monotonic()
-        out_of_time = plan.minutes is not None and now - started > 60 * plan.minutes
+        out_of_time = plan.minutes is not None and team.adopt(now - started > 60 * plan.minutes)
         validation = {}
-        if out_of_time or step == plan.steps or now - saved > _SAVE_SECONDS:
+        if leads() and (out_of_time or step == plan.steps or now - saved > _SAVE_SECONDS):
             _save(checkpoint, step, network, optimiser)
             with torch.no_grad(), autocast(device):
                 network.eval()
@@ -155,9 +170,9 @@ def _save(path: Path, step: int, network: nn.Module, optimiser: _Optimiser) -> N
     write_atomically(path, stream.getvalue())
 
 
-def _resume(path: Path, network: nn.Module, optimiser: _Optimiser) -> int:
+def _resume(content: bytes, path: Path, network: nn.Module, optimiser: _Optimiser) -> int:
     try:
-        state: dict[str, Any] = torch.load(path, map_location="cpu", weights_only=True)
+        state: dict[str, Any] = torch.load(io.BytesIO(content), "cpu", weights_only=True)
         if state["version"] > _CHECKPOINT_VERSION:
             raise ModelError(f"{path} was written by a newer Lineament; upgrade to resume it")
         network.load_state_dict(state["network"])

@@ -50,6 +50,7 @@ def structure_loss(result: Tensor, truth: Tensor) -> Tensor:
 class RefinerRecipe:
     name = trains = "refiner"
     rate = 6e-4
+    muon = True
 
     def __init__(self, faces: FaceSet) -> None:
         self.faces = faces

@@ -47,6 +47,7 @@ class TuningRecipe:
     name = "tuning"
     trains = "encoder"
     rate = 3e-4
+    muon = True
 
     def __init__(
         self,

@@ -6,17 +6,21 @@ from pathlib import Path
 import torch
 
 from lineament.calibration.folder import copy_camera
+from lineament.cameras.lensless import LenslessCamera
 from lineament.cameras.loading import load_camera
 from lineament.devices import choose_device
 from lineament.faces.finder import FaceFinder
 from lineament.faces.yunet import YuNet
 from lineament.networks.encoder import Encoder
 from lineament.networks.refiner import Refiner
-from lineament.networks.store import Networks, load_generator, load_weights, save_weights
+from lineament.networks.store import Networks, load_generator
+from lineament.networks.weight_files import load_weights, save_weights
 from lineament.sparse.dictionary import CoupledDictionary
+from lineament.training.anchor import AnchorRecipe, draw_examples
 from lineament.training.camera import CameraRecipe, real_pairs, simulated_pairs
 from lineament.training.dictionary import train_dictionary
 from lineament.training.encoder import EncoderRecipe
+from lineament.training.enhancer import EnhancerRecipe
 from lineament.training.faces import FaceSet, Track, load_faces, pack_faces, quietly
 from lineament.training.landmarks import LandmarkRecipe
 from lineament.training.loop import Plan, Recipe, Report, train
@@ -42,8 +46,15 @@ class Workshop:
     def refiner(self, faces: Path) -> Recipe:
         return RefinerRecipe(load_faces(faces, self._track))
 
+    def anchor(self, faces: Path, count: int) -> Recipe:
+        real = load_faces(faces, self._track)
+        return AnchorRecipe(draw_examples(real, self._networks, count, self._track))
+
     def landmarks(self, faces: Path) -> Recipe:
         return LandmarkRecipe(self._labelled(faces))
+
+    def enhancer(self, faces: Path, camera: LenslessCamera) -> Recipe:
+        return EnhancerRecipe(load_faces(faces, self._track), camera)
 
     def encoder(self, samples: int) -> Recipe:
         return EncoderRecipe(self._networks.generator, self._samples(samples))

@@ -77,7 +77,7 @@ class Jobs:
         self, job: Job, uploads: tempfile.TemporaryDirectory[str], work: Callable[[Path], Answer]
     ) -> None:
         try:
-            with uploads, listening(lambda activity: setattr(job, "activity", activity)):
+            with uploads, listening(lambda activity, _: setattr(job, "activity", activity)):
                 job.activity = "Reading"
                 answer = work(Path(uploads.name))
             job.answer = answer

@@ -4,6 +4,7 @@ import io
 import zipfile
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 import cv2
 import numpy as np
@@ -21,7 +22,7 @@ from lineament.files.marks import INPUT_KEY, LEVEL_KEY, mark
 from lineament.files.png import encode_png
 from lineament.methods.face import FULL
 from lineament.networks.store import Networks
-from lineament.options import LEVELS, Bayer, Boundary, Box, Finder, Method, Transfer
+from lineament.options import LEVELS, Bayer, Boundary, Box, Finder, Transfer
 from lineament.pipeline.restorer import Restorer
 from lineament.pipeline.settings import Settings
 from lineament.reports.wording import explain
@@ -30,7 +31,7 @@ _AMPLIFICATION = 6
 
 
 class RestoreForm(BaseModel):
-    method: Method = "anchored"
+    method: Literal["anchored", "uhsr", "linear"] = "anchored"
     finder: Finder = "auto"
     aligned: bool = False
     synthesise: bool = False

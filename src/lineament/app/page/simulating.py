@@ -11,8 +11,9 @@ from lineament.app.page.jobs import Answer
 from lineament.cameras.distant import DistantCamera
 from lineament.cameras.sensor import Sensor
 from lineament.errors import InputError
-from lineament.evaluation.benchmark import at_size, run_method
+from lineament.evaluation.benchmark import at_size
 from lineament.evaluation.conditions import Camera
+from lineament.evaluation.contenders import Contest
 from lineament.evaluation.measures import psnr
 from lineament.evaluation.optics import masked_camera
 from lineament.files.listing import list_files
@@ -84,7 +85,8 @@ def simulate_upload(
         if method == "correlation" and form.kind == "distant":
             continue
         tell(f"Running {title}")
-        picture, measured_ipd = run_method(restorer, capture, camera, method)
+        attempt = Contest(restorer, capture, camera).run([method])[method]
+        picture, measured_ipd = attempt.picture, attempt.face and attempt.face.measured_ipd
         if picture is None:
             show(title, capture * 0, level, "No face could be made out")
             continue

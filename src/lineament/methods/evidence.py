@@ -1,0 +1,51 @@
+"""Sending a guess through the camera again, to see what of the capture it leaves unexplained."""
+
+import math
+
+import cv2
+import torch
+from torch import Tensor
+
+from lineament.faces.alignment import Frame, crop, cut_out, inverse
+from lineament.networks.anchor import Evidence
+from lineament.networks.refiner import SIZE
+from lineament.pixels import resize, size_of, to_display, to_linear, warp
+from lineament.solvers.passband import Passband
+
+_CAUTIONS = 4, 40
+"""How many times fainter than the scene the guess's error is taken to be."""
+_DARKEST = 0.2
+"""Below this the sRGB curve is too steep for a correction in light to be taken at its word."""
+
+
+def from_picture(picture: Tensor, frame: Frame, guess: Tensor, scale: float) -> Evidence:
+    """The residual on the camera's own pixels, where aliasing is as the camera saw it.
+
+    The second correction is the replayed guess itself, which can stand for another blur.
+    """
+    if frame.side > SIZE:
+        picture, frame = crop(picture, frame, SIZE), Frame.whole((SIZE, SIZE))
+    picture, frame = cut_out(picture, frame, margin=3)
+    (height, width), factor = size_of(picture), math.ceil(SIZE / frame.side)
+    around = resize(picture, (factor * height, factor * width))
+    replayed = resize(_pasted(guess, frame.rescaled(factor), around), (height, width))
+    residual, seen = (crop(x, frame, SIZE) for x in (picture - replayed, replayed))
+    return Evidence((residual, 0.1 * (seen - seen.mean((1, 2), keepdim=True))), guess, scale)
+
+
+def from_passband(passband: Passband, frame: Frame, guess: Tensor, scale: float) -> Evidence:
+    """A mask passes some frequencies far better than others, and the refiner cannot know which."""
+    light, slope = guess, torch.ones(())
+    if passband.is_linear:
+        light, lit = to_linear(guess), guess.clamp(_DARKEST, 1)
+        slope = (to_display(to_linear(lit) + 0.02) - lit) / 0.02
+    side = min(round(frame.side), SIZE)
+    scene = _pasted(resize(light, (side, side)), frame, passband.light)
+    first, second = (crop(x, frame, SIZE) * slope for x in passband.corrections(scene, _CAUTIONS))
+    return Evidence((first, second), guess, scale)
+
+
+def _pasted(face: Tensor, frame: Frame, around: Tensor) -> Tensor:
+    matrix, size = inverse(frame.matrix(face.shape[-1])), size_of(around)
+    inside = warp(torch.ones(1, *size_of(face)), matrix, size, cv2.BORDER_CONSTANT) > 0.4
+    return warp(face, matrix, size).where(inside, around)

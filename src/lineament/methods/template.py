@@ -1,0 +1,89 @@
+"""`template`: Algorithm 1 of Otroshi Shahreza, Veuthey and Marcel, from a coded aperture camera."""
+
+import torch
+from torch import Tensor
+
+from lineament.cameras.lensless import LenslessCamera
+from lineament.errors import ModelError
+from lineament.faces.alignment import EYE_SPAN, crop
+from lineament.methods.face import (
+    FULL,
+    NO_DETAIL_IPD,
+    Extra,
+    MeasuredFace,
+    Request,
+    RestoredFace,
+)
+from lineament.methods.refinement import judge_resolution
+from lineament.networks.enhancer import mask_name
+from lineament.networks.refiner import SIZE
+from lineament.networks.store import Networks
+from lineament.pixels import middle, resize, to_display, to_rgb
+from lineament.progress import tell
+from lineament.solvers.correlation import Reduced, correlate, correlation
+
+ITERATIONS, LEARNING_RATE = 20, 1e-2
+
+
+def template(face: MeasuredFace, networks: Networks, request: Request) -> RestoredFace:
+    assert face.source
+    camera, resolution = face.source.camera, judge_resolution(face, networks)
+    reduced = Reduced.of(camera.optics)
+    frame = face.frame.rescaled(face.source.solution.binning / reduced.binning)
+    capture = to_rgb(reduced.bin(face.source.capture))
+
+    # Steps 1 and 2: Eq. 3, and the U-Net.
+    deconvolved = (part[None].to(networks.device) for part in correlate(reduced.optics, capture))
+    light = networks.enhancer(*deconvolved)[0].cpu()
+    scene = (to_display(light) if camera.transfer == "linear" else light).clamp(0, 1)
+    enhanced, inferred = crop(scene, frame, SIZE), crop(scene, frame, FULL)
+    stages = {
+        "correlation": Extra(crop(correlation(reduced.optics, capture), frame, SIZE), "measured"),
+        "enhanced": Extra(enhanced, "inferred"),
+    }
+    if request.detail == 0 or resolution * EYE_SPAN <= NO_DETAIL_IPD:
+        return RestoredFace(
+            inferred, "inferred", resolution, extras=stages if request.stages else {}
+        )
+
+    # Steps 3 to 6: the template, its place in W, Eq. 5 in W+, and the face.
+    target = torch.from_numpy(networks.recogniser.template_of_middle(middle(enhanced)))
+    style = networks.mapping(target[None])
+    start = style[:, None].repeat(1, networks.stylegan.layers, 1).to(networks.device)
+    optimised = _optimise(start, target.to(networks.device), networks)
+    pixels, codes = _render(optimised, networks), {}
+    if request.stages:
+        stages["mapped"] = Extra(_render(start, networks), "synthesised")
+        codes = {"template": target, "w": style[0], "w_plus": optimised[0].cpu()}
+    extras = stages if request.stages else {}
+    return RestoredFace(pixels, "synthesised", resolution, 1, inferred, extras, codes)
+
+
+def prepare(networks: Networks, camera: LenslessCamera, detail: float) -> None:
+    """Check and load all that the method needs, before any capture is read."""
+    if networks.enhancer.mask != mask_name(camera.optics):
+        options = f"--boundary {camera.boundary} --transfer {camera.transfer}"
+        raise ModelError(
+            f"the template method has no U-Net for this mask and boundary; make one with"
+            f" 'lineament train enhancer FACES --psf PSF {options} -o run' (or --camera),"
+            " and add --weights run"
+        )
+    if detail:
+        _ = networks.mapping
+
+
+@torch.enable_grad()
+def _optimise(start: Tensor, target: Tensor, networks: Networks) -> Tensor:
+    styles = start.clone().requires_grad_()
+    adam = torch.optim.Adam([styles], LEARNING_RATE)
+    for step in range(ITERATIONS):
+        tell("Optimising the latent code", step / ITERATIONS)
+        seen = networks.stylegan.synthesise_middle(styles)[0].float() / 2 + 0.5
+        adam.zero_grad()
+        (networks.recogniser.differentiable(seen) - target).abs().sum().backward()
+        adam.step()
+    return styles.detach()
+
+
+def _render(styles: Tensor, networks: Networks) -> Tensor:
+    return resize(networks.stylegan.synthesise(styles)[0].float().cpu() / 2 + 0.5, (FULL, FULL))

@@ -1,0 +1,94 @@
+"""Work on many inputs at once, with results in the order of the inputs."""
+
+import contextvars
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, Protocol, TypeVar
+
+import torch
+
+from lineament.devices import batch_size
+from lineament.files.listing import is_video
+
+State = TypeVar("State")
+Key = TypeVar("Key")
+Answer = TypeVar("Answer")
+_MOST_THREADS = 8
+_LARGE_FILE = 1_000_000
+
+
+@dataclass(frozen=True)
+class Task(Generic[State, Answer]):
+    run: Callable[[State], Answer]
+    """State the worker's models."""
+    alone: bool = False
+    """It needs much memory, so it gets the whole machine and has no company."""
+
+
+class Workers(Protocol[State]):
+    @property
+    def width(self) -> int:
+        """How many tasks to keep under way."""
+
+    def start(self, task: Task[State, Answer]) -> Callable[[], Answer]:
+        """Gives what waits for the answer."""
+
+    def close(self) -> None: ...
+
+
+def in_order(
+    workers: Workers[State], tasks: Iterable[tuple[Key, Task[State, Answer] | None]]
+) -> Iterator[tuple[Key, Callable[[], Answer] | None]]:
+    """Each key, with what waits for its task's answer. Memory does not grow with their number."""
+    started: deque[tuple[Key, Callable[[], Answer] | None]] = deque()
+    try:
+        for key, task in tasks:
+            started.append((key, workers.start(task) if task else None))
+            holds_up = task and task.alone and isinstance(workers, Threads)
+            while len(started) >= (1 if holds_up else workers.width):
+                yield started.popleft()
+        while started:
+            yield started.popleft()
+    finally:
+        workers.close()
+
+
+class Threads(Generic[State]):
+    """This machine. A face for each core is faster than all cores for each face."""
+
+    def __init__(self, state: State, device: torch.device) -> None:
+        self._state, self._cores = state, torch.get_num_threads()
+        threads = min(self._cores, _MOST_THREADS)
+        if batch_size(device) > 1:  # They fill the device's batches.
+            threads = max(os.cpu_count() or 1, batch_size(device))
+        self.width = 2 * threads if threads > 1 else 1
+        self._pool = None
+        if threads > 1:
+            self._pool = ThreadPoolExecutor(
+                threads, "lineament", _use, (max(self._cores // threads, 1),)
+            )
+
+    def start(self, task: Task[State, Answer]) -> Callable[[], Answer]:
+        if self._pool and not task.alone:
+            future = self._pool.submit(contextvars.copy_context().run, task.run, self._state)
+            return future.result
+        # It runs here when its turn comes; `in_order` starts nothing after it until then.
+        return lambda: task.run(self._state)
+
+    def close(self) -> None:
+        if self._pool:
+            self._pool.shutdown(cancel_futures=True)
+            torch.set_num_threads(self._cores)
+
+
+def _use(cores: int) -> None:
+    torch.get_num_threads()  # This sets the thread up, which would undo the next line.
+    torch.set_num_threads(cores)
+
+
+def is_large(path: Path) -> bool:
+    return path.is_file() and (path.stat().st_size > _LARGE_FILE or is_video(path))
