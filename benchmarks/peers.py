@@ -2,6 +2,7 @@
 
 PEER/bin/python peers.py gfpgan
 PEER/bin/python peers.py lensless FOLDER
+PEER/bin/python peers.py spams FOLDER
 """
 
 import importlib
@@ -65,5 +66,20 @@ def lensless(folder):
     return times
 
 
+def spams(folder):
+    """The lasso by LARS; the codes go into the folder."""
+    import spams
+
+    given = np.load(Path(folder, "lasso.npz"))
+    signals, atoms = (np.asfortranarray(given[name].T) for name in ("signals", "atoms"))
+
+    def run():
+        return spams.lasso(signals, atoms, lambda1=float(given["weight"]), mode=2, numThreads=1)
+
+    np.save(Path(folder, "codes.npy"), run().toarray().T)
+    return best_of(2, run)
+
+
 if __name__ == "__main__":
-    print(json.dumps({"gfpgan": gfpgan, "lensless": lensless}[sys.argv[1]](*sys.argv[2:])))
+    chosen = {"gfpgan": gfpgan, "lensless": lensless, "spams": spams}[sys.argv[1]]
+    print(json.dumps(chosen(*sys.argv[2:])))
