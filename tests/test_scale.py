@@ -59,7 +59,7 @@ def test_threads_keep_order_bound_their_lead_and_leave_large_tasks_alone(monkeyp
             planned.append(number)
             yield number, Task(work, alone=number % 10 == 5)
 
-    for place, (key, wait) in enumerate(in_order(Threads(None, CPU), tasks())):
+    for place, (key, wait) in enumerate(in_order(Threads(None, CPU, 30), tasks())):
         number, company = wait()
         assert place == key == number > len(planned) - 7
         assert number % 10 != 5 or company == 0

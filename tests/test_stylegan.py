@@ -38,6 +38,13 @@ def test_gradients_match_finite_differences(kind):
     assert float((gradient * step).sum()) == pytest.approx(float(slope), rel=1e-3)
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_no_tensor_stays_behind_on_another_device(kind):
+    generator = load_stylegan(FILES / f"{kind}.pkl").to("meta")
+    styles = generator.style(torch.zeros(generator.layers, 16))[None]
+    assert generator.synthesise(styles).shape == (1, 3, 32, 32)
+
+
 def test_nothing_in_a_pickle_is_run(tmp_path):
     class Trap:
         def __reduce__(self):

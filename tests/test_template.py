@@ -98,6 +98,7 @@ def test_every_stage_is_saved_and_each_does_its_part(template, tmp_path, face, s
     codes = safetensors.numpy.load_file(tmp_path / entry.extras["codes"])
     moved = np.abs(codes["w_plus"] - codes["w"])
     assert moved.shape == (23, 512)
+    assert moved.any(1).tolist() == [True] * 16 + [False] * 7
     assert 0.1 < moved.max() < 0.23  # Adam moves by about its rate in each of 20 steps.
 
     assert "already done" in template(tmp_path, "--stages")[1][0]

@@ -14,13 +14,24 @@ _LARGEST_BATCH = 32
 def choose_device(name: str = "auto") -> torch.device:
     """The named device; for "auto", CUDA or MPS where there is one, else the CPU."""
     if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "mps" if torch.mps.is_available() else "cpu"
+        name = "cuda" if torch.cuda.is_available() else "mps" if _mps_will_do() else "cpu"
     if name == "cuda" and "LOCAL_RANK" in os.environ:  # torchrun starts a process for each GPU.
         name = f"cuda:{os.environ['LOCAL_RANK']}"
     try:
         return torch.zeros(1, device=name).device
     except (RuntimeError, AssertionError, ImportError) as error:
         raise SettingsError(f"device {name!r} is not available; try cpu") from error
+
+
+def _mps_will_do() -> bool:
+    """Older systems lack some of what the networks use, such as Fourier transforms."""
+    if not torch.mps.is_available():
+        return False
+    try:
+        torch.fft.rfft2(torch.ones(4, 4, device="mps")).real.flatten().long().bincount().cpu()
+    except (RuntimeError, TypeError):
+        return False
+    return True
 
 
 def _has_bfloat16(device: torch.device) -> bool:

@@ -196,11 +196,16 @@ def evaluate(
 def _run(
     campaign: "Campaign", brief: "Brief", study: "Study | None", ray: str | None, out: Path | None
 ) -> None:
-    from lineament.pipeline.cluster import hire
+    from lineament.pipeline.cluster import Cluster
+    from lineament.pipeline.workers import Threads
     from lineament.reports.benchmark import Findings, save_example
 
-    device = campaign.benchmark.restorer.networks.device
-    workers = hire(campaign.benchmark, device, ray, brief.build, brief.settings.device)
+    benchmark, faces = campaign.benchmark, sum(len(each.probes) for each in campaign.sets)
+    workers = (
+        Cluster(ray, brief.build, brief.settings.device)
+        if ray
+        else Threads(benchmark, benchmark.restorer.networks.device, faces)
+    )
     for subject, case in campaign.run(workers, track, complain):
         if out:
             save_example(out, subject, case)

@@ -10,9 +10,11 @@ from lineament.methods.face import FULL
 from lineament.networks.refiner import SIZE
 from lineament.pixels import blur, from_array, resize, to_array, to_grey
 
-_CUT = 2.5
+_CUT = 2.0
 """Times the measured resolution. A lower cut looks sharper, but starts to change the person."""
-_AGREES, _FAINT = 0.75, 0.01
+_AGREES, _FAINT = 0.9, 0.01
+_CONTRAST = 1.15
+"""The encoder hedges, so its edges are fainter than a photograph's by about this much."""
 
 
 def _cubic(picture: Tensor, height: int, width: int) -> Tensor:
@@ -40,7 +42,7 @@ def fuse(
     drawn, known = resize(rendering, (cut, cut)), resize(to_grey(refined), (cut, cut))
     change = rendering - to_grey(inferred)
     change -= _cubic(resize(change, (cut, cut)), FULL, FULL)
-    return inferred + change.mul_(_cubic(detail * _agreement(drawn, known), FULL, FULL))
+    return inferred + change.mul_(_cubic(detail * _CONTRAST * _agreement(drawn, known), FULL, FULL))
 
 
 def _agreement(drawn: Tensor, known: Tensor) -> Tensor:

@@ -78,7 +78,7 @@ def _evidence(
 
 def _supported(face: MeasuredFace, resolution: float) -> float:
     resolution = max(resolution, 2 * face.exact_to * face.frame.side)
-    if face.frame.side > SIZE and resolution > SHARP[0]:
+    if resolution > SHARP[0] and (face.frame.side > SIZE or not face.lensless):
         resolution += ramp(resolution, *SHARP) * max(_finest_detail(face.full) - resolution, 0)
     return min(resolution, face.frame.side)
 

@@ -23,6 +23,7 @@ from lineament.progress import tell
 from lineament.solvers.correlation import Reduced, correlate, correlation
 
 ITERATIONS, LEARNING_RATE = 20, 1e-2
+_FREE_STYLES = 0.7
 
 
 def template(face: MeasuredFace, networks: Networks, request: Request) -> RestoredFace:
@@ -74,15 +75,20 @@ def prepare(networks: Networks, camera: LenslessCamera, detail: float) -> None:
 
 @torch.enable_grad()
 def _optimise(start: Tensor, target: Tensor, networks: Networks) -> Tensor:
-    styles = start.clone().requires_grad_()
+    # The finest styles set only colour, to which a recogniser is nearly blind. Adam takes whole
+    # steps along the faintest gradient, and would turn faces green.
+    free = round(_FREE_STYLES * start.shape[1])
+    styles, fixed = start[:, :free].clone().requires_grad_(), start[:, free:]
     adam = torch.optim.Adam([styles], LEARNING_RATE)
     for step in range(ITERATIONS):
         tell("Optimising the latent code", step / ITERATIONS)
-        seen = networks.stylegan.synthesise_middle(styles)[0].float() / 2 + 0.5
+        seen = (
+            networks.stylegan.synthesise_middle(torch.cat([styles, fixed], 1))[0].float() / 2 + 0.5
+        )
         adam.zero_grad()
         (networks.recogniser.differentiable(seen) - target).abs().sum().backward()
         adam.step()
-    return styles.detach()
+    return torch.cat([styles.detach(), fixed], 1)
 
 
 def _render(styles: Tensor, networks: Networks) -> Tensor:

@@ -16,13 +16,13 @@ from lineament.files.marks import VIDEO_SUFFIX
 from lineament.networks.store import Networks
 from lineament.options import Box
 from lineament.pipeline.assembly import SOFTWARE
-from lineament.pipeline.cluster import hire
+from lineament.pipeline.cluster import Cluster
 from lineament.pipeline.loading import hash_if_readable, input_hash, joint_hash
 from lineament.pipeline.naming import Names
 from lineament.pipeline.record import Record, read_record
 from lineament.pipeline.restorer import Restorer
 from lineament.pipeline.result import Result
-from lineament.pipeline.workers import Task, in_order, is_large
+from lineament.pipeline.workers import Task, Threads, Workers, in_order, is_large
 
 
 @dataclass(frozen=True)
@@ -71,8 +71,11 @@ def restore_files(
         work = partial(_restore, source, camera, aligned, box, bool(ray))
         return (item, digest), Task(work, is_large(item.path) or settings["method"] == "template")
 
-    make = partial(Restorer, restorer.settings)
-    workers = hire(restorer, restorer.networks.device, ray, make, restorer.settings.device)
+    workers: Workers[Restorer] = (
+        Cluster(ray, partial(Restorer, restorer.settings), restorer.settings.device)
+        if ray
+        else Threads(restorer, restorer.networks.device, len(items))
+    )
     missing: set[str] = set()
     for key, wait in in_order(workers, map(plan, items)):
         if isinstance(key, Outcome):

@@ -8,11 +8,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Generic
 
-import torch
-
 from lineament.errors import InputError, LineamentError, ModelError, SettingsError
 from lineament.pipeline.assembly import SOFTWARE
-from lineament.pipeline.workers import Answer, State, Task, Threads, Workers
+from lineament.pipeline.workers import Answer, State, Task
 
 _RETRIES = 5
 _TASKS_PER_GPU = 8
@@ -60,13 +58,6 @@ class Cluster(Generic[State]):
 
     def close(self) -> None:
         self._ray.shutdown()
-
-
-def hire(
-    state: State, device: torch.device, address: str | None, make: Callable[[], State], asked: str
-) -> Workers[State]:
-    """The cluster at `address`, whose workers `make` their own state; or else this machine."""
-    return Cluster(address, make, asked) if address else Threads(state, device)
 
 
 def _connect(address: str) -> Any:

@@ -132,7 +132,8 @@ class Result:
                 outputs[entry.extras[kind]] = extra.save
             if face.codes:
                 entry.extras["codes"] = f"{base.name}.face{number}{CODES_SUFFIX}"
-                content = safetensors.numpy.save(face.codes, mark(face.level, face.input_hash))
+                notes = mark(face.level, face.input_hash) | {"version": str(record.version)}
+                content = safetensors.numpy.save(face.codes, notes)
                 outputs[entry.extras["codes"]] = partial(write_atomically, content=content)
         if self.scene and record.scene:
             record.scene.file = f"{base.name}.scene.png"

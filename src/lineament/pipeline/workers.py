@@ -1,5 +1,6 @@
 """Work on many inputs at once, with results in the order of the inputs."""
 
+import contextlib
 import contextvars
 import os
 from collections import deque
@@ -12,13 +13,16 @@ from typing import Generic, Protocol, TypeVar
 import torch
 
 from lineament.devices import batch_size
+from lineament.errors import InputError
 from lineament.files.listing import is_video
+from lineament.files.pictures import open_image, reading
 
 State = TypeVar("State")
 Key = TypeVar("Key")
 Answer = TypeVar("Answer")
 _MOST_THREADS = 8
-_LARGE_FILE = 1_000_000
+_LARGE = 4_000_000
+"""Pixels; or bytes, for a file that is no picture."""
 
 
 @dataclass(frozen=True)
@@ -60,11 +64,12 @@ def in_order(
 class Threads(Generic[State]):
     """This machine. A face for each core is faster than all cores for each face."""
 
-    def __init__(self, state: State, device: torch.device) -> None:
+    def __init__(self, state: State, device: torch.device, tasks: int) -> None:
         self._state, self._cores = state, torch.get_num_threads()
         threads = min(self._cores, _MOST_THREADS)
         if batch_size(device) > 1:  # They fill the device's batches.
             threads = max(os.cpu_count() or 1, batch_size(device))
+        threads = min(threads, tasks)
         self.width = 2 * threads if threads > 1 else 1
         self._pool = None
         if threads > 1:
@@ -91,4 +96,8 @@ def _use(cores: int) -> None:
 
 
 def is_large(path: Path) -> bool:
-    return path.is_file() and (path.stat().st_size > _LARGE_FILE or is_video(path))
+    if is_video(path):
+        return True
+    with contextlib.suppress(InputError), reading(path), open_image(path) as image:
+        return image.width * image.height > _LARGE
+    return path.is_file() and path.stat().st_size > _LARGE
