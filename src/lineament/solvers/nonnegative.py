@@ -46,7 +46,7 @@ class Problem:
 
     def is_done(self, changes: list[float], x: Tensor, previous: Tensor, settled: float) -> bool:
         """Adds this step's relative change to `changes`."""
-        now, before = (y.flatten(0, 1).numpy() for y in (x, previous))
+        now, before = (y.flatten(0, 1)[::3].numpy() for y in (x, previous))
         changes.append(cv2.norm(now, before) / (cv2.norm(now) + 1e-20))
         if self.iterations:
             return len(changes) >= self.iterations
@@ -117,7 +117,8 @@ def fista(problem: Problem) -> tuple[Tensor, list[float]]:
     forward, back = _packed(transfer, grid), _packed(-step * transfer.conj(), grid)
     keep = cv2.mulSpectrums(np.ones(grid, np.float32), _packed(1 - step * ridge, grid), 0)
     x = problem.project(wrap(problem.start, grid)).contiguous()
-    ahead, previous, error = x.clone(), x.clone(), np.zeros(grid, np.float32)
+    ahead, previous = x.clone(), x.clone()
+    error, spectrum, work = np.zeros((3, *grid), np.float32)
     capture, rows = binned.capture.contiguous().numpy(), binned.optics.size[0]
     window, changes = sensor[1:], list[float]()
     while True:
@@ -125,13 +126,14 @@ def fista(problem: Problem) -> tuple[Tensor, list[float]]:
         # Four transforms are nearly all of a step, and OpenCV's take two thirds of torch's time.
         for channel, (plane, result) in enumerate(zip(ahead.numpy(), x.numpy(), strict=True)):
             own = channel % len(forward)
-            spectrum = cv2.dft(plane)
-            blurred = cv2.idft(cv2.mulSpectrums(spectrum, forward[own], 0), None, 0, rows)
-            np.subtract(blurred[window], capture[channel], out=error[window])
+            cv2.dft(plane, spectrum)
+            cv2.idft(cv2.mulSpectrums(spectrum, forward[own], 0, work), work, 0, rows)
+            np.subtract(work[window], capture[channel], out=error[window])
             if binned.valid is not None:
                 error[window] *= binned.valid[channel].numpy()
-            spectrum *= keep
-            spectrum += cv2.mulSpectrums(cv2.dft(error, None, 0, rows), back[own], 0)
+            np.multiply(spectrum, keep, out=spectrum)
+            cv2.mulSpectrums(cv2.dft(error, work, 0, rows), back[own], 0, work)
+            np.add(spectrum, work, out=spectrum)
             cv2.idft(spectrum, result)
         if problem.is_done(changes, problem.project(x, x), previous, _FISTA_SETTLED):
             return x, changes

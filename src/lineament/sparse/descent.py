@@ -21,17 +21,22 @@ def descend(
     """
     count = len(gram)
     codes = np.zeros_like(matches)
-    slope, held = np.empty(count, np.float32), np.empty(count, np.int64)
+    slope, held = np.empty(count, np.float32), np.empty(count, np.uint32)
     own, values = np.zeros(count + _LANES, np.float32), np.empty(count, np.float32)
-    store, inverse = np.zeros(count * (count + _LANES), np.float32), 1 / (np.diag(gram) + 1e-12)
+    store, inverse = (
+        np.zeros(count * (count + _LANES), np.float32),
+        (1 / (np.diag(gram) + 1e-12)).astype(np.float32),
+    )
+    bits = slope.view(np.int32)
     for row in range(len(matches)):
         code, cost, size = codes[row], energies[row] / 2, 0
         slope[:] = matches[row]
         for _ in range(_MOST_ROUNDS):
-            best = np.float32(0)
+            largest = np.int32(0)  # As integers the magnitudes keep their order, and vectorise.
             for k in range(count):
-                best = max(best, abs(slope[k]))
-            bar = max(weight, weight + _ADMITTED * (best - weight))
+                largest = max(largest, np.int32(bits[k] & 0x7FFFFFFF))
+            best = np.int32(largest).view(np.float32)
+            bar = np.float32(max(weight, weight + _ADMITTED * (best - weight)))
             for k in range(count):
                 if abs(slope[k]) > bar and code[k] == 0:
                     held[size] = k
@@ -39,19 +44,20 @@ def descend(
             width = -(-size // _LANES) * _LANES
             for i in range(size):
                 own[i], values[i], line = slope[held[i]], code[held[i]], gram[held[i]]
+                part = store[i * width : (i + 1) * width]
                 for j in range(size):
-                    store[i * width + j] = line[held[j]]
+                    part[j] = line[held[j]]
             gained = np.float32(0)
             for _ in range(_MOST_SWEEPS):
                 step = np.float32(0)
                 for i in range(size):
-                    old, scale = values[i], np.float32(inverse[held[i]])
+                    old, scale = values[i], inverse[held[i]]
                     free = old + own[i] * scale
                     new = free - min(max(free, -weight * scale), weight * scale)
                     change = new - old
                     if change != 0:
                         values[i] = new
-                        step += change * change / scale
+                        step += change * change * store[i * width + i]
                         part = store[i * width : (i + 1) * width]
                         for j in range(width):
                             own[j] -= change * part[j]
