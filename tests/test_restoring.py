@@ -9,6 +9,7 @@ from scipy import ndimage
 
 import lineament
 from lineament import Restorer, Sensor, Settings
+from lineament.solvers.measurement import Photograph
 
 
 def lensless(electrons, **choices):
@@ -96,6 +97,15 @@ def test_a_clean_picture_comes_back_through_its_camera_and_noise_does_not(plain,
         errors.append((np.asarray(again, float) - given)[18:34, 18:30].std())
     assert errors[0] < 1.6
     assert errors[1] > 4
+
+
+@pytest.mark.parametrize("jpeg", [None, 40, 72, 90])
+def test_the_truth_agrees_with_its_capture_and_its_mirror_image_does_not(face, jpeg):
+    camera = lineament.DistantCamera((44, 44), 0.5, Sensor(read_noise=4 / 255, bits=8), jpeg)
+    capture, truth = Photograph(tensor(lineament.simulate(face, camera))), tensor(shrink(face, 44))
+    window, weight = (slice(0, 44),) * 2, torch.ones(1, 44, 44)
+    assert 0.6 < capture.residual(window, truth, weight) < 1.5
+    assert capture.residual(window, truth.flip(2), weight) > 4
 
 
 def test_variants_differ_only_in_what_was_not_measured(restorer, face, tmp_path):

@@ -1,11 +1,13 @@
 """What a camera measured: the last thing in the pipeline that knows which camera it was."""
 
+import math
 from dataclasses import dataclass
 from typing import Protocol
 
 import torch
 from torch import Tensor
 
+from lineament.cameras.distant import compress
 from lineament.pixels import Size, blur, size_of, to_grey
 
 Window = tuple[slice, slice]
@@ -75,4 +77,25 @@ class Photograph:
             ((guess - seen).square() * weight).sum() / weight.sum().clamp_min(1e-6)
             for guess in (patch, *(blur(patch, sigma) for sigma in _BLURS))
         ]
-        return float(torch.stack(errors).min().sqrt()) / self.noise(window)
+        noise = math.hypot(self.noise(window), self._compression_noise(window))
+        return float(torch.stack(errors).min().sqrt()) / noise
+
+    def _compression_noise(self, window: Window) -> float:
+        """What JPEG has changed, if the picture went through it; `noise` is blind to that.
+
+        At its own quality and on its own blocks, JPEG changes nothing a second time. Off those
+        blocks it changes about as much as it did the first time.
+        """
+        top, left = (
+            max((part.start + part.stop) // 2 - 48, part.start) // 8 * 8 for part in window
+        )
+        grey = to_grey(self.picture[:, top : top + 96, left : left + 96])
+        grey = grey[:, : grey.shape[1] // 8 * 8, : grey.shape[2] // 8 * 8]
+        if min(size_of(grey)) < 16:
+            return 0.0
+        changes = [
+            [float((compress(x, quality) - x).std()) for x in (grey, grey[:, 4:-4, 4:-4])]
+            for quality in range(30, 95, 5)
+        ]
+        on, off = min(changes, key=lambda pair: pair[0] / (pair[1] + 1e-6))
+        return off if on < 0.5 * off else 0.0
