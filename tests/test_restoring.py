@@ -93,7 +93,9 @@ def test_a_clean_picture_comes_back_through_its_camera_and_noise_does_not(plain,
     noisy = (small + np.random.default_rng(0).normal(0, 6, small.shape)).clip(0, 255)
     errors = []
     for given in (small, noisy.astype(np.uint8)):
-        again = shrink(plain.restore(given).scene.array, 48)
+        result = plain.restore(given)
+        assert result.faces[0].residual < 1.3
+        again = shrink(result.scene.array, 48)
         errors.append((np.asarray(again, float) - given)[18:34, 18:30].std())
     assert errors[0] < 1.6
     assert errors[1] > 4

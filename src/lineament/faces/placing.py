@@ -32,12 +32,16 @@ def _head() -> Tensor:
     return (ramp * ramp * (3 - 2 * ramp))[None]
 
 
-def project(face: Tensor, frame: Frame, size: Size) -> Patch:
-    """The face as it lies in a picture of this size; it costs what the face covers."""
+def project(face: Tensor, frame: Frame, size: Size, fine: int = 1) -> Patch:
+    """The face as it lies in a picture of this size; it costs what the face covers.
+
+    Turning a few pixels blurs them. `fine` turns it at so many times the size, and shrinks it then.
+    """
     rows, columns = frame.window(size)
     frame = frame.rescaled(1, complex(columns.start, rows.start))
     shape = rows.stop - rows.start, columns.stop - columns.start
-    side = min(max(round(frame.side), 1), face.shape[-1])
-    pixels = warp(resize(face, (side, side)), inverse(frame.matrix(side)), shape)
+    side = min(max(round(fine * frame.side), 1), face.shape[-1])
+    matrix, larger = inverse(frame.rescaled(fine).matrix(side)), (fine * shape[0], fine * shape[1])
+    pixels = resize(warp(resize(face, (side, side)), matrix, larger), shape)
     weight = warp(_head(), inverse(frame.matrix(_MASK)), shape, cv2.BORDER_CONSTANT)
     return Patch((rows, columns), pixels, weight.clamp(0, 1))

@@ -28,6 +28,7 @@ from lineament.pixels import preview, size_of, to_bytes
 from lineament.solvers.measurement import Measurement
 
 SOFTWARE = f"lineament {version('lineament')}"
+_FEW_PIXELS = 128
 _CORNERS = np.array([(-0.5, -0.5), (0.5, -0.5), (0.5, 0.5), (-0.5, 0.5)])
 
 
@@ -39,7 +40,8 @@ def describe_face(
     digest: str,
     stage_size: int,
 ) -> Face:
-    patch = project(restored.pixels, found.frame, size_of(measurement.picture))
+    fine = 4 if found.frame.side < _FEW_PIXELS else 1
+    patch = project(restored.pixels, found.frame, size_of(measurement.picture), fine)
     points = np.vstack([found.points, transform(_CORNERS, found.frame.matrix(1))])
     in_input = ((points + 0.5) * measurement.binning - 0.5).round(2).tolist()
     measured_ipd = round(restored.measured_ipd, 2)
