@@ -12,6 +12,7 @@ import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
@@ -38,7 +39,7 @@ def inputs(tmp_path_factory, face):
 
 
 def pictures(folder):
-    return {path.name: path.read_bytes() for path in folder.glob("*.png")}
+    return {path.name: sha256(path.read_bytes()).digest() for path in folder.glob("*.png")}
 
 
 def test_threads_keep_order_bound_their_lead_and_leave_large_tasks_alone(monkeypatch):

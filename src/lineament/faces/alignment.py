@@ -110,9 +110,12 @@ def between(source: Frame, target: Frame) -> NDArray[np.float64]:
     return target.matrix(1) @ np.vstack([inverse(source.matrix(1)), (0, 0, 1)])
 
 
-def cut_out(picture: Tensor, frame: Frame, margin: float) -> tuple[Tensor, Frame]:
-    """The part of a picture around a frame, and the frame within that part."""
-    rows, columns = frame.window(size_of(picture), margin)
+def cut_out(picture: Tensor, frame: Frame, margin: float, block: int = 1) -> tuple[Tensor, Frame]:
+    """The part of a picture around a frame, in whole blocks; and the frame within that part."""
+    rows, columns = (
+        slice(span.start - span.start % block, span.stop + -span.stop % block)
+        for span in frame.window(size_of(picture), margin)
+    )
     return picture[:, rows, columns], frame.rescaled(1, complex(columns.start, rows.start))
 
 

@@ -9,7 +9,8 @@ from torch import Tensor
 from lineament.faces.alignment import Frame, crop, cut_out, inverse
 from lineament.networks.anchor import Evidence
 from lineament.networks.refiner import SIZE
-from lineament.pixels import resize, size_of, to_display, to_linear, warp
+from lineament.pixels import resize, size_of, to_display, to_grey, to_linear, warp
+from lineament.solvers.jpeg import BLOCK, find_quality, unexplained
 from lineament.solvers.passband import Passband
 
 _CAUTIONS = 4, 40
@@ -21,15 +22,19 @@ _DARKEST = 0.2
 def from_picture(picture: Tensor, frame: Frame, guess: Tensor, scale: float) -> Evidence:
     """The residual on the camera's own pixels, where aliasing is as the camera saw it.
 
-    The second correction is the replayed guess itself, which can stand for another blur.
+    What JPEG's rounding explains is left out of it. The second correction is the replayed guess
+    itself, which can stand for another blur.
     """
     if frame.side > SIZE:
         picture, frame = crop(picture, frame, SIZE), Frame.whole((SIZE, SIZE))
-    picture, frame = cut_out(picture, frame, margin=3)
+    picture, frame = cut_out(picture, frame, margin=3, block=BLOCK)
     (height, width), factor = size_of(picture), math.ceil(SIZE / frame.side)
     around = resize(picture, (factor * height, factor * width))
     replayed = resize(_pasted(guess, frame.rescaled(factor), around), (height, width))
-    residual, seen = (crop(x, frame, SIZE) for x in (picture - replayed, replayed))
+    misfit = picture - replayed
+    if quality := find_quality(picture):
+        misfit += unexplained(picture, replayed, quality) - to_grey(misfit)
+    residual, seen = (crop(x, frame, SIZE) for x in (misfit, replayed))
     return Evidence((residual, 0.1 * (seen - seen.mean((1, 2), keepdim=True))), guess, scale)
 
 

@@ -25,7 +25,7 @@ def _cubic(picture: Tensor, height: int, width: int) -> Tensor:
 def _sharpening() -> Tensor:
     """(256, 256): undoes, along one axis, what enlarging and shrinking again would blur."""
     round_trip = resize(_cubic(torch.eye(SIZE)[None], FULL, SIZE), (SIZE, SIZE))[0]
-    inverse: Tensor = torch.linalg.inv(round_trip)
+    inverse: Tensor = torch.linalg.inv(round_trip.double()).float()  # The same on any threads.
     return inverse.where(inverse.abs() > 1e-7, 0)  # Denormal numbers would slow every product.
 
 

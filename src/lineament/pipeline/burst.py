@@ -11,12 +11,13 @@ from lineament.faces.registration import Match, Reference, agreement, is_plausib
 from lineament.methods.face import MeasuredFace
 from lineament.pixels import resize, size_of, to_grey, warp
 from lineament.solvers.frames import Registered, fuse_frames
+from lineament.solvers.jpeg import BLOCK, find_quality, steps_at
 from lineament.solvers.measurement import Measurement
 from lineament.solvers.reconstruction import Reconstruction
 
 MAX_FRAMES = 256
 _OVERSAMPLED_BELOW = 160
-"""A face of more pixels than this gains nothing from a finer grid."""
+"""A face of more pixels than this gains nothing from a finer grid, or from JPEG's steps."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +75,7 @@ class Burst:
     def _view(self, index: int, measurement: Measurement, match: Match) -> _View:
         if isinstance(measurement, Reconstruction):
             return _View(index, measurement.picture, match.frame, match, measurement)
-        pixels, frame = cut_out(measurement.picture, match.frame, margin=4)
+        pixels, frame = cut_out(measurement.picture, match.frame, margin=4, block=BLOCK)
         channels = len(self._single.picture)
         pixels = to_grey(pixels) if channels == 1 else pixels.expand(channels, -1, -1)
         return _View(index, pixels.clone(), frame, match, None)
@@ -97,14 +98,17 @@ def _fuse_ordinary(views: list[_View]) -> MeasuredFace:
     first = views[0]
     factor = 2 if first.frame.side < _OVERSAMPLED_BELOW else 1
     target = first.frame.rescaled(factor)
-    frames = [
-        Registered(
-            view.pixels * view.match.gain + view.match.offset,
-            between(view.frame, target),
-            _weight(view, view.frame, size_of(view.pixels)),
+    frames = []
+    for view in views:
+        quality = find_quality(view.pixels) if factor > 1 else None
+        frames.append(
+            Registered(
+                view.pixels * view.match.gain + view.match.offset,
+                between(view.frame, target),
+                _weight(view, view.frame, size_of(view.pixels)),
+                steps_at(quality) * view.match.gain if quality else None,
+            )
         )
-        for view in views
-    ]
     height, width = size_of(first.pixels)
     fused = fuse_frames(frames, resize(first.pixels, (factor * height, factor * width)))
     return MeasuredFace(fused, target, oversampling=factor)

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from lineament.cameras.distant import compress
 from lineament.pixels import Size, blur, size_of, to_grey
+from lineament.solvers.jpeg import BLOCK, find_quality
 
 Window = tuple[slice, slice]
 _NOISE_FLOOR = 2 / 255
@@ -83,19 +84,13 @@ class Photograph:
     def _compression_noise(self, window: Window) -> float:
         """What JPEG has changed, if the picture went through it; `noise` is blind to that.
 
-        At its own quality and on its own blocks, JPEG changes nothing a second time. Off those
-        blocks it changes about as much as it did the first time.
+        Off its own blocks, JPEG changes about as much a second time as it did the first.
         """
         top, left = (
-            max((part.start + part.stop) // 2 - 48, part.start) // 8 * 8 for part in window
+            max((part.start + part.stop) // 2 - 48, part.start) // BLOCK * BLOCK for part in window
         )
         grey = to_grey(self.picture[:, top : top + 96, left : left + 96])
-        grey = grey[:, : grey.shape[1] // 8 * 8, : grey.shape[2] // 8 * 8]
-        if min(size_of(grey)) < 16:
+        if min(size_of(grey)) < 2 * BLOCK or not (quality := find_quality(grey)):
             return 0.0
-        changes = [
-            [float((compress(x, quality) - x).std()) for x in (grey, grey[:, 4:-4, 4:-4])]
-            for quality in range(30, 95, 5)
-        ]
-        on, off = min(changes, key=lambda pair: pair[0] / (pair[1] + 1e-6))
-        return off if on < 0.5 * off else 0.0
+        moved = grey[:, 4:-4, 4:-4]
+        return float((compress(moved, quality) - moved).std())

@@ -31,6 +31,7 @@ from lineament.pixels import (
     warp,
 )
 from lineament.solvers.frames import Registered, fuse_frames
+from lineament.solvers.jpeg import steps_at
 from lineament.solvers.passband import Passband
 from lineament.solvers.periodogram import periodogram
 from lineament.solvers.spectrum import fit_spectra, frequencies
@@ -114,6 +115,7 @@ def _shrunk(scene: Tensor, side: int, rng: Rng) -> Tensor:
 def _burst(face: Tensor, camera: DistantCamera, rng: Rng) -> Tensor:
     """Several frames of a face that moves a little, registered almost exactly, and fused."""
     side, frames = camera.size[0], []
+    steps = steps_at(camera.jpeg) if camera.jpeg else None
     scene = resize(face, (3 * side, 3 * side))  # As good as the whole face, and quicker to move.
     for number in range(int(rng.integers(3, 17))):
         motion = Frame.whole(camera.size).moved(
@@ -121,7 +123,8 @@ def _burst(face: Tensor, camera: DistantCamera, rng: Rng) -> Tensor:
         )
         moved = warp(scene, motion.rescaled(3).matrix(3 * side), (3 * side, 3 * side))
         found = motion.moved(complex(*rng.normal(0, 0.03, 2)) / side)
-        frames.append(Registered(camera.capture(moved, rng), found.rescaled(2).matrix(side)))
+        matrix = found.rescaled(2).matrix(side)
+        frames.append(Registered(camera.capture(moved, rng), matrix, steps=steps))
     return fuse_frames(frames, resize(frames[0].pixels, (2 * side, 2 * side)))
 
 
