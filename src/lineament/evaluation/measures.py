@@ -53,7 +53,10 @@ class Look:
             ) from error
         transformers.logging.disable_progress_bar()
         try:
-            self._model = transformers.AutoModel.from_pretrained(_DINO, use_safetensors=True).eval()
+            # Its kernels are code that it would download and run.
+            self._model = transformers.AutoModel.from_pretrained(
+                _DINO, use_safetensors=True, use_kernels=False
+            ).eval()
         except OSError as error:
             raise ModelError(f"could not download https://huggingface.co/{_DINO}") from error
 
