@@ -13,8 +13,10 @@ from lineament.pixels import blur, from_array, resize, to_array, to_grey
 _CUT = 2.0
 """Times the measured resolution. A lower cut looks sharper, but starts to change the person."""
 _AGREES, _FAINT = 0.9, 0.01
-_CONTRAST = 1.15
+_CONTRAST = 1.2
 """The encoder hedges, so its edges are fainter than a photograph's by about this much."""
+_AROUND = 0.6
+"""Around the face the encoder is less sure, and at full strength would double the hair's outline."""
 
 
 def _cubic(picture: Tensor, height: int, width: int) -> Tensor:
@@ -42,7 +44,16 @@ def fuse(
     drawn, known = resize(rendering, (cut, cut)), resize(to_grey(refined), (cut, cut))
     change = rendering - to_grey(inferred)
     change -= _cubic(resize(change, (cut, cut)), FULL, FULL)
-    return inferred + change.mul_(_cubic(detail * _CONTRAST * _agreement(drawn, known), FULL, FULL))
+    strength = detail * _CONTRAST * _emphasis(cut) * _agreement(drawn, known)
+    return inferred + change.mul_(_cubic(strength, FULL, FULL))
+
+
+def _emphasis(side: int) -> Tensor:
+    """Most on the face, and none at the border, where the generator's padding draws a line."""
+    axis = (torch.arange(side) + 0.5) / side
+    face = torch.exp(-((((axis - 0.5) / 0.34) ** 2 + ((axis[:, None] - 0.54) / 0.39) ** 2) ** 3))
+    inside = (50 * axis.minimum(1 - axis) - 0.4).clamp(0, 1)
+    return (_AROUND + (1 - _AROUND) * face) * inside * inside[:, None]
 
 
 def _agreement(drawn: Tensor, known: Tensor) -> Tensor:
