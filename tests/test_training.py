@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 import safetensors.torch
@@ -9,6 +11,7 @@ import lineament
 from lineament.pixels import resize
 from lineament.training.faces import FaceSet, load_faces, pack_faces
 from lineament.training.loop import Plan, train
+from lineament.training.muon import Muon
 from lineament.training.refiner import supported_resolution
 from lineament.training.tuning import band_losses
 
@@ -132,3 +135,22 @@ def test_every_recipe_runs_from_a_pack_and_its_weights_restore(
         .faces
     )
     assert psnr(found.array, small.resize((256, 256), Image.BICUBIC)) > 38
+
+
+def test_muon_steps_as_torchs_does_and_goes_on_from_its_state():
+    source = torch.Generator().manual_seed(0)
+    theirs = [torch.randn(shape, generator=source) for shape in ((16, 48), (40, 24))]
+    reference = torch.optim.Muon(theirs, 0.1, weight_decay=0.05, adjust_lr_fn="match_rms_adamw")
+    for matrix in theirs:
+        matrix.grad = torch.randn(matrix.shape, generator=source)
+    reference.step()
+    start, ours = ([matrix.clone() for matrix in theirs] for _ in range(2))
+    optimiser = Muon(ours)
+    optimiser.load_state_dict(copy.deepcopy(reference.state_dict()))
+    for _ in range(3):
+        for a, b in zip(ours, theirs, strict=True):
+            a.grad = b.grad = torch.randn(a.shape, generator=source)
+        optimiser.step()
+        reference.step()
+    for a, b, before in zip(ours, theirs, start, strict=True):
+        assert (a - b).norm() < 0.03 * (b - before).norm()

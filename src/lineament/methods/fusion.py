@@ -16,7 +16,7 @@ _AGREES, _FAINT = 0.9, 0.01
 _CONTRAST = 1.2
 """The encoder hedges, so its edges are fainter than a photograph's by about this much."""
 _AROUND = 0.6
-"""Around the face the encoder is less sure, and at full strength would double the hair's outline."""
+"""Around the face the encoder is less sure, and at full strength would double outlines."""
 
 
 def _cubic(picture: Tensor, height: int, width: int) -> Tensor:

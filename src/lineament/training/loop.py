@@ -15,6 +15,7 @@ from torch.utils.data import DataLoader, Dataset
 from lineament.devices import autocast
 from lineament.errors import ModelError, SettingsError
 from lineament.files.atomic import write_atomically
+from lineament.training.muon import Muon
 from lineament.training.team import Team, leads
 
 _CHECKPOINT_VERSION = 1
@@ -92,11 +93,7 @@ class _Optimiser:
         # Muon takes only matrices: these share their memory with the kernels.
         self.matrices = [_matrix(weight.detach()) for weight in self.hidden]
         rest = [p for p in network.parameters() if all(p is not w for w in self.hidden)]
-        self.parts: list[torch.optim.Optimizer] = []
-        if muon:
-            self.parts.append(
-                torch.optim.Muon(self.matrices, weight_decay=0.05, adjust_lr_fn="match_rms_adamw")
-            )
+        self.parts: list[torch.optim.Optimizer] = [Muon(self.matrices)] if muon else []
         self.parts.append(torch.optim.AdamW(rest, betas=(0.9, 0.99), weight_decay=0.0))
 
     def step(self, rate: float) -> None:
