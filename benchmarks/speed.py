@@ -91,20 +91,20 @@ def jobs(data, recogniser, folder):
 
 
 def main(data, recogniser, python, folder):
-    gfpgan = peer(python, "gfpgan")
-    print(f"GFPGAN's network: {gfpgan:.2f} s; lineament --help: {command('--help')[0]:.2f} s\n")
-    print("| Input | Faces | Command, in a folder | Python | Page | Command, from cold | MB |")
+    before, rows = peer(python, "gfpgan"), []
     with page() as round_trip:
         for number, job in enumerate(jobs(data, recogniser, folder)):
             out = folder / f"out{number}"
             faces, in_python = job.in_python(out)
             in_folder, cold, memory = job.by_command(out)
             times = in_folder, in_python, job.on_page(round_trip), cold
-            cells = [f"{t:.3g} ({faces * gfpgan / t:.1f}×)" if t else "" for t in times]
-            print(
-                "|", " | ".join([job.title, str(faces), *cells, f"{memory:.0f}"]), "|", flush=True
-            )
-    print(f"\nGFPGAN's network again: {peer(python, 'gfpgan'):.2f} s")
+            rows.append((job.title, faces, times, memory))
+    gfpgan = min(before, peer(python, "gfpgan"))
+    print(f"GFPGAN's network: {gfpgan:.2f} s; lineament --help: {command('--help')[0]:.2f} s\n")
+    print("| Input | Faces | Command, in a folder | Python | Page | Command, from cold | MB |")
+    for title, faces, times, memory in rows:
+        cells = [f"{t:.3g} ({faces * gfpgan / t:.1f}×)" if t else "" for t in times]
+        print("|", " | ".join([title, str(faces), *cells, f"{memory:.0f}"]), "|")
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 import contextlib
 import http.client
 import json
-import os
+import resource
 import subprocess
 import sys
 import time
@@ -21,11 +21,9 @@ def peer(python, *arguments):
 
 def command(*arguments):
     """Seconds, and the peak memory in megabytes."""
-    start = time.perf_counter()
-    process = subprocess.Popen([*COMMAND, *map(str, arguments)], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, arguments
-    return time.perf_counter() - start, usage.ru_maxrss / 1000
+    # A child starts with its parent's peak, so the parent must be a small process: this file.
+    done = subprocess.check_output([sys.executable, __file__, *map(str, arguments)])
+    return json.loads(done)
 
 
 @contextlib.contextmanager
@@ -63,3 +61,10 @@ def _part(name, value):
     return (
         f"{head}\r\n\r\n".encode() + (value.read_bytes() if is_file else value.encode()) + b"\r\n"
     )
+
+
+if __name__ == "__main__":
+    start = time.perf_counter()
+    subprocess.run([*COMMAND, *sys.argv[1:]], check=True, stdout=subprocess.DEVNULL)
+    seconds = time.perf_counter() - start
+    print(json.dumps([seconds, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1000]))

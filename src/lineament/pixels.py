@@ -118,6 +118,9 @@ def preview(picture: Tensor, side: int) -> NDArray[np.uint8]:
     """(H, W, 3) at no more than `side` pixels, to be looked at."""
     scale = min(side / max(size_of(picture)), 1)
     height, width = (max(round(length * scale), 1) for length in size_of(picture))
+    if scale < 0.25:  # As good to the eye, and several times faster.
+        small = cv2.resize(to_array(picture), (width, height), interpolation=cv2.INTER_AREA)
+        return to_bytes(to_rgb(from_array(small)))
     return to_bytes(to_rgb(resize(picture, (height, width))))
 
 
