@@ -25,11 +25,12 @@ from lineament.sparse.dictionary import paired_vectors
 from lineament.sparse.lasso import lasso, lasso_cost
 
 
-def lensless(path, python, folder, width):
-    face = Image.open(path).convert("RGB").resize((200, 200))
-    scene = np.pad(face, ((50, 50), (100, 100), (0, 0)))
+def lensless(path, python, folder, width, electrons, lit):
+    face = Image.open(path).convert("RGB")
+    scene = np.pad(face.resize((200, 200)), ((50, 50), (100, 100), (0, 0)))
+    scene = np.array(face.resize((400, 300))) if lit else scene
     psf = F.pad(contour_mask(width, 14), (200 - width // 2,) * 2 + (150 - width // 2,) * 2)
-    camera = lineament.LenslessCamera(psf, gain=1, sensor=lineament.Sensor(2e4))
+    camera = lineament.LenslessCamera(psf, gain=1, sensor=lineament.Sensor(electrons))
     capture = lineament.simulate(scene, camera)
     np.save(folder / "capture.npy", capture)
     np.save(folder / "psf.npy", to_array(psf.expand(3, -1, -1)))
@@ -49,7 +50,8 @@ def lensless(path, python, folder, width):
         quality = psnr(to_array(solution.field_of(solution.light)))
         their_quality = psnr(np.load(folder / f"{name}.npy").squeeze())
         print(
-            f"| {name.upper()}, mask of {width} | {ours:.2f} s, {quality:.1f} dB"
+            f"| {name.upper()} | {width} | {electrons:,} | {'Full' if lit else 'Dark ground'}"
+            f" | {ours:.2f} s, {quality:.1f} dB"
             f" | {seconds:.2f} s, {their_quality:.1f} dB | {seconds / ours:.1f} |"
         )
 
@@ -82,5 +84,5 @@ if __name__ == "__main__":
     chosen = sorted(Path(sys.argv[1], "test/ffhq256").iterdir())[:10]
     with tempfile.TemporaryDirectory() as scratch:
         sparse(chosen, sys.argv[2], Path(scratch))
-        for size in (150, 300):
-            lensless(chosen[0], sys.argv[2], Path(scratch), size)
+        for case in ((150, 20_000, False), (300, 20_000, False), (300, 1_000_000, True)):
+            lensless(chosen[0], sys.argv[2], Path(scratch), *case)

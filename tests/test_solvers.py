@@ -135,3 +135,13 @@ def test_another_cameras_psf_is_noticed(face):
 def test_sizes_that_differ_are_both_named():
     with pytest.raises(lineament.InputError, match=r"30×20.*16×16"):
         solve(torch.rand(3, 20, 30), LenslessCamera(masks.random_mask(16)))
+
+
+@pytest.mark.parametrize("solver", ["admm", "fista"])
+def test_iterative_solvers_find_that_no_light_comes_from_beyond_the_field(face, solver):
+    camera = LenslessCamera(masks.contour_mask(128, 10), gain=1, sensor=Sensor(2e4))
+    ours, linear = (
+        psnr(to_bytes(solve(record(face, camera), camera, *x).picture), shrink(face, 128))
+        for x in ((solver,), ("wiener",))
+    )
+    assert ours > linear - 3

@@ -5,6 +5,7 @@
 For a circular, grey PSF that is one division of spectra. Otherwise conjugate gradients solve it.
 """
 
+import math
 from dataclasses import dataclass, replace
 
 import torch
@@ -21,6 +22,7 @@ from lineament.solvers.spectrum import Spectra, from_axes, to_axes
 _WIDE_STEPS, _FIELD_STEPS = 40, 200
 _WIDE_TOLERANCE, _FIELD_TOLERANCE = 1e-3, 2e-5
 """A step must lower the cost by this share of the noise's energy to count as progress."""
+_ROUGH_STEPS, _ROUGH_TOLERANCE = 30, 0.1
 _EXPLAINED = 0.97
 """A cost under this leaves nothing but noise unexplained."""
 _FIELD_BONUS = 1.25
@@ -47,7 +49,7 @@ def wiener(
         valid: Zero where a pixel is left out of the fit.
         iterations: Exactly this many steps, where the solution is iterative.
         field: The share of the sensor's field from which light can come, if that is known.
-        rough: It only starts another solver, so the first model that fits will do.
+        rough: It only starts another solver: a few steps, and the first model that fits, will do.
     """
     size = size_of(capture)
     if optics.circular and len(optics.psf) == 1 and valid is None:
@@ -56,19 +58,17 @@ def wiener(
 
     # Light may come from beyond the field that the result shows, or the field may be all there
     # is. Assuming the wrong one ruins the picture, so unless the camera says, the capture decides.
-    problem = _Problem(optics, capture, spectra, valid, iterations)
+    problem = _Problem(optics, capture, spectra, valid, iterations, rough)
     if field is not None and not optics.circular:
         scene, cost = problem.within(centred(size, field))
         return from_axes(scene), cost
-    inverse = 1 / (squared(optics.transfer).mean(0) + spectra.ridge(optics.grid))
-    everywhere = slice(0, optics.grid[0]), slice(0, optics.grid[1])
-    scene, cost = problem.solve(
-        everywhere, lambda x: _filter(x, inverse), _WIDE_STEPS, _WIDE_TOLERANCE
-    )
-    if not optics.circular and not (rough and cost < _EXPLAINED) and _light_reaches_edge(capture):
-        inside, inside_cost = problem.within(centred(size, 1))
-        if inside_cost < _FIELD_BONUS * cost:
-            scene, cost = inside, inside_cost
+    scene, cost = capture, math.inf
+    if not optics.circular and _light_reaches_edge(capture):
+        scene, cost = problem.within(centred(size, 1))
+    if not (rough and cost < _EXPLAINED):
+        wide, wide_cost = problem.everywhere()
+        if not cost < _FIELD_BONUS * wide_cost:
+            scene, cost = wide, wide_cost
     return from_axes(scene), cost
 
 
@@ -100,12 +100,20 @@ class _Problem:
     spectra: Spectra
     valid: Tensor | None
     iterations: int | None
+    rough: bool
+
+    def everywhere(self) -> tuple[Tensor, float]:
+        """As `solve`, with light from anywhere on the grid."""
+        grid = self.optics.grid
+        inverse = 1 / (squared(self.optics.transfer).mean(0) + self.spectra.ridge(grid))
+        window = slice(0, grid[0]), slice(0, grid[1])
+        return self.solve(window, lambda x: _filter(x, inverse), _WIDE_STEPS, _WIDE_TOLERANCE)
 
     def within(self, window: Window) -> tuple[Tensor, float]:
         """As `solve`, for a part of the sensor's field; the scene comes at the sensor's size."""
         # With little noise, this system's weakest directions lie below float32's rounding.
-        optics = replace(self.optics, psf=self.optics.psf.double())
-        exact = replace(self, optics=optics, capture=self.capture.double())
+        optics = self.optics if self.rough else replace(self.optics, psf=self.optics.psf.double())
+        exact = replace(self, optics=optics, capture=self.capture.to(optics.psf.dtype))
         scene = torch.zeros_like(self.capture)
         guess = _separable_inverse(optics, window, self.spectra.ridge(size_of(scene[:, *window])))
         scene[:, *window], cost = exact.solve(window, guess, _FIELD_STEPS, _FIELD_TOLERANCE)
@@ -116,6 +124,8 @@ class _Problem:
     ) -> tuple[Tensor, float]:
         """The scene on colour axes, lit only within `window`, and its cost in units of noise."""
         rows, columns = window
+        if self.rough:
+            limit, tolerance = _ROUGH_STEPS, _ROUGH_TOLERANCE
         ridge = self.spectra.ridge((rows.stop - rows.start, columns.stop - columns.start))
         noise = self.spectra.noise(size_of(self.capture)).mean((1, 2), keepdim=True)
         weight = noise.min() / noise
