@@ -1,11 +1,15 @@
 import csv
 import json
 import shutil
+from unicodedata import normalize
 
 import numpy as np
 import pytest
 from helpers import identity, shrink
 from PIL import Image
+
+from lineament.evaluation.pair_lists import Pair, read_pairs
+from lineament.evaluation.subjects import Subject
 
 QUICK = "--conditions", "clean-32", "--methods", "baseline"
 PAIRS = "2\t2\nP0\t1\t2\nP1\t1\t2\nP0\t1\tP1\t2\nP2\t1\tP3\t1\n"
@@ -130,3 +134,14 @@ def test_only_an_earlier_evaluations_files_are_replaced(evaluate, people, tmp_pa
     (error,) = evaluate(people, *QUICK, status=1)
     assert "in the way" in error
     assert (tmp_path / "out/roc.png").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["a,Jose\u0301,1\n", "sep=;\nfirst;second;same\na;José;1.0\n", "1 a.jpg José.jpg\n"],
+)
+@pytest.mark.parametrize("form", ["NFC", "NFD"])
+def test_pair_lists_as_other_programs_write_them(text, form, tmp_path):
+    one, other = (Subject(tmp_path, f"{x}.jpg", x) for x in ("a", normalize(form, "José")))
+    (tmp_path / "pairs.csv").write_bytes(text.encode())
+    assert read_pairs(tmp_path / "pairs.csv", [one, other]) == [Pair(one, other, True)]

@@ -5,13 +5,14 @@ from collections import defaultdict
 from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from unicodedata import normalize
 
 from lineament.errors import InputError
 from lineament.evaluation.subjects import Subject
 from lineament.files.pictures import reading
 
-_LABELS = dict.fromkeys(("1", "true", "same", "yes"), True)
-_LABELS |= dict.fromkeys(("0", "-1", "false", "different", "no"), False)
+_LABELS = dict.fromkeys(("1", "1.0", "true", "same", "yes"), True)
+_LABELS |= dict.fromkeys(("0", "0.0", "-1", "-1.0", "false", "different", "no"), False)
 
 
 @dataclass(frozen=True)
@@ -27,14 +28,14 @@ def read_pairs(path: Path, subjects: list[Subject]) -> list[Pair]:
     for subject in subjects:
         file = PurePosixPath(subject.file)
         for name in {subject.file, file.name, str(file.with_suffix("")), file.stem}:
-            named[name].append(subject)
+            named[normalize("NFC", name)].append(subject)
     with reading(path):
         try:
-            lines = path.read_text("utf-8-sig").splitlines()
+            lines = normalize("NFC", path.read_text("utf-8-sig")).splitlines()
         except UnicodeDecodeError as error:
             raise InputError("not UTF-8 text; save it as that") from error
     rows = [(number, _cells(line)) for number, line in enumerate(lines, 1)]
-    rows = [(number, cells) for number, cells in rows if cells]
+    rows = [(number, cells) for number, cells in rows if cells and not cells[0].startswith("sep=")]
     pairs = []
     for number, cells in rows:
         entry = _entry(cells, named)
@@ -71,5 +72,7 @@ def _entry(cells: list[str], known: Container[str]) -> tuple[str, str, bool] | N
         case [person, a, other, b] if a.isdecimal() and b.isdecimal():
             return lfw(person, a), lfw(other, b), False
         case [first, second, label] if label.lower() in _LABELS:
+            return first, second, _LABELS[label.lower()]
+        case [label, first, second] if label.lower() in _LABELS:
             return first, second, _LABELS[label.lower()]
     return None
