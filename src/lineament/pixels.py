@@ -81,6 +81,12 @@ def middle(faces: Tensor) -> Tensor:
     return faces[..., margin:-margin, margin:-margin]
 
 
+def oval(axis: Tensor, row: float, across: float, down: float, steepness: int = 2) -> Tensor:
+    """(n, n) over places from 0 to 1: 1 at the middle of `row`, and 1/e at these half-widths."""
+    reach = ((axis - 0.5) / across) ** 2 + ((axis[:, None] - row) / down) ** 2
+    return torch.exp(-(reach**steepness))
+
+
 def blur(picture: Tensor, sigma: float) -> Tensor:
     """Gaussian blur with mirrored edges."""
     return from_array(cv2.GaussianBlur(to_array(picture), (0, 0), sigma)).to(picture.device)

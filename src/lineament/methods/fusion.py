@@ -8,7 +8,7 @@ from torch import Tensor
 
 from lineament.methods.face import FULL
 from lineament.networks.refiner import SIZE
-from lineament.pixels import blur, from_array, resize, to_array, to_grey
+from lineament.pixels import blur, from_array, oval, resize, to_array, to_grey
 
 _CUT = 2.0
 """Times the measured resolution. A lower cut looks sharper, but starts to change the person."""
@@ -51,7 +51,7 @@ def fuse(
 def _emphasis(side: int) -> Tensor:
     """Most on the face, and none at the border, where the generator's padding draws a line."""
     axis = (torch.arange(side) + 0.5) / side
-    face = torch.exp(-((((axis - 0.5) / 0.34) ** 2 + ((axis[:, None] - 0.54) / 0.39) ** 2) ** 3))
+    face = oval(axis, row=0.54, across=0.34, down=0.39, steepness=3)
     inside = (50 * axis.minimum(1 - axis) - 0.4).clamp(0, 1)
     return (_AROUND + (1 - _AROUND) * face) * inside * inside[:, None]
 

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from lineament.networks.layers import silent
 from lineament.networks.refiner import SIZE
+from lineament.pixels import oval
 from lineament.solvers.spectrum import frequencies, from_axes, to_axes
 
 BANDS = 20
@@ -22,8 +23,7 @@ _REACH = 0.8
 @cache
 def _window() -> Tensor:
     """Over the face, and nothing at the edges."""
-    axis = torch.linspace(0, 1, SIZE)
-    return torch.exp(-((((axis - 0.5) / 0.34) ** 2 + ((axis[:, None] - 0.54) / 0.37) ** 2) ** 2))
+    return oval(torch.linspace(0, 1, SIZE), row=0.54, across=0.34, down=0.37)
 
 
 @dataclass(frozen=True, eq=False)

@@ -84,7 +84,8 @@ def fuse_frames(frames: list[Registered], start: Tensor) -> Tensor:
         return fused
     steps = [torch.full((64,), 1 / 255) if f.steps is None else f.steps for f in frames]
     each = torch.stack(steps).repeat_interleave(torch.tensor(samples.counts), dim=0)
-    return fused + _unround(samples, each, to_grey(fused)) - to_grey(fused)
+    grey = to_grey(fused)
+    return fused + _unround(samples, each, grey) - grey
 
 
 def _unround(samples: _Samples, steps: Tensor, grey: Tensor) -> Tensor:

@@ -24,7 +24,9 @@ class Muon(torch.optim.Optimizer):
     def step(self, closure: Callable[[], float] | None = None) -> Any:
         (group,) = self.param_groups
         for matrix in (m for m in group["params"] if m.grad is not None):
-            mean = self.state[matrix].setdefault("momentum_buffer", torch.zeros_like(matrix))
+            if not self.state[matrix]:
+                self.state[matrix]["momentum_buffer"] = torch.zeros_like(matrix)
+            mean = self.state[matrix]["momentum_buffer"]
             ahead = matrix.grad.lerp(mean.lerp_(matrix.grad, 1 - _MOMENTUM), _MOMENTUM)
             with autocast(matrix.device):
                 direction = _levelled(ahead)

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from lineament.networks.refiner import SIZE, Refiner, band_edges, band_power
-from lineament.pixels import to_grey
+from lineament.pixels import oval, to_grey
 from lineament.training.degradations import degrade
 from lineament.training.faces import FaceSet
 from lineament.training.loop import held_out_batch
@@ -24,9 +24,7 @@ def supported_resolution(measured: Tensor, truth: Tensor) -> Tensor:
 
 def face_weight(size: int) -> Tensor:
     """(size, size), with a mean of 1: most on the eyes, nose and mouth, least in the corners."""
-    axis = torch.linspace(0, 1, size)
-    radius = ((axis - 0.5) / 0.27) ** 2 + ((axis[:, None] - 0.56) / 0.31) ** 2
-    weight = 0.2 + torch.exp(-(radius**2))
+    weight = 0.2 + oval(torch.linspace(0, 1, size), row=0.56, across=0.27, down=0.31)
     return weight / weight.mean()
 
 
