@@ -33,9 +33,7 @@ class VideoFrame:
 def _open(path: Path) -> Iterator[InputContainer]:
     with path.open("rb") as stream:
         with reading(path):
-            container = av.open(
-                stream, "r", options={"format_whitelist": _CONTAINERS}, metadata_errors="replace"
-            )
+            container = av.open(stream, "r", options={"format_whitelist": _CONTAINERS})
         with container:
             if not container.streams.video:
                 raise InputError(f"{path}: holds no video")
