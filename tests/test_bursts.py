@@ -7,7 +7,7 @@ from PIL import Image, ImageDraw
 
 import lineament
 from lineament.evaluation.conditions import condition
-from lineament.faces.alignment import Frame
+from lineament.faces.alignment import Square
 from lineament.faces.registration import Reference
 
 CCTV = lineament.DistantCamera((44, 44), 0.5, lineament.Sensor(read_noise=4 / 255, bits=8), 70)
@@ -31,8 +31,8 @@ def test_registration_is_good_to_a_tenth_of_a_pixel(face, seed):
     first, second = (
         tensor(lineament.simulate(x, CCTV, seed=seed + n)) for n, x in enumerate((face, moved))
     )
-    whole = Frame.whole((44, 44))
-    found = Reference(first, whole).match(second * 0.8 + 0.05, whole).frame
+    whole = Square.whole((44, 44))
+    found = Reference(first, whole).match(second * 0.8 + 0.05, whole).square
     assert abs(found.centre - whole.centre - complex(*shift) * 44 / 256) < 0.1
     assert np.degrees(np.angle(found.across)) == pytest.approx(-degrees, abs=0.6)
 

@@ -5,20 +5,20 @@ from helpers import ASTRONAUT_EYES, psnr, shrink, tensor
 from PIL import Image
 from skimage import data
 
-from lineament.faces.alignment import Frame, crop
+from lineament.faces.alignment import Square, crop
 from lineament.faces.placing import project
 from lineament.pixels import blur, to_bytes
 
 
 def random_frame(rng, smallest, largest):
     centre = complex(*rng.uniform(180, 220, 2))
-    return Frame(centre, rng.uniform(smallest, largest)).moved(turn=rng.uniform(-np.pi, np.pi))
+    return Square(centre, rng.uniform(smallest, largest)).moved(turn=rng.uniform(-np.pi, np.pi))
 
 
 @pytest.mark.parametrize("seed", range(8))
 def test_frames_survive_their_points_and_handles(seed):
     frame = random_frame(np.random.default_rng(seed), 10, 3000)
-    same, near = Frame.from_handles(frame.handles()), Frame.around(frame.points())
+    same, near = Square.from_handles(frame.handles()), Square.around(frame.points())
     assert (same.centre, same.across) == pytest.approx((frame.centre, frame.across))
     assert near.centre == pytest.approx(frame.centre)
     assert near.across == pytest.approx(frame.across, rel=0.03)
@@ -35,7 +35,7 @@ def test_a_face_goes_back_where_it_came_from(seed):
 
 
 def test_crop_shrinks_as_pillow_does(astronaut):
-    got = crop(tensor(astronaut), Frame.whole((512, 512)), 100)
+    got = crop(tensor(astronaut), Square.whole((512, 512)), 100)
     assert psnr(to_bytes(got), shrink(astronaut, 100)) > 45
 
 

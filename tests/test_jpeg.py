@@ -11,7 +11,7 @@ from scipy import fft, stats
 from skimage import data
 
 import lineament
-from lineament.faces.alignment import Frame
+from lineament.faces.alignment import Square
 from lineament.pixels import resize, to_grey
 from lineament.solvers import jpeg
 from lineament.solvers.frames import Registered, fuse_frames
@@ -77,7 +77,7 @@ def test_compressed_frames_fuse_better_when_their_steps_are_known(face):
     for shift in rng.integers(-8, 9, (12, 2)):
         moved = shrink(np.roll(face, shift[::-1], (0, 1)), 48)
         pixels = tensor(lineament.simulate(moved, lineament.DistantCamera((48, 48), jpeg=60)))
-        frames.append((pixels, Frame.whole((96, 96)).moved(-complex(*shift) / 256).matrix(48)))
+        frames.append((pixels, Square.whole((96, 96)).moved(-complex(*shift) / 256).matrix(48)))
     start = resize(frames[0][0], (96, 96))
     plain, informed = (
         (to_grey(fuse_frames([Registered(*f, steps=steps) for f in frames], start)) - truth)

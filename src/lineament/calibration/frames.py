@@ -141,7 +141,7 @@ def _shading_from_faces(
         with naming(path):
             solved = solve(frame, camera)
         faces = [] if solved.solution.mismatch else finder.find(solved.picture, lensless=True)[0]
-        scenes += [(solved.solution.field_of(solved.solution.light), face.frame) for face in faces]
+        scenes += [(solved.solution.field_of(solved.solution.light), face.square) for face in faces]
     if len(scenes) < _FEWEST_FACES:
         raise InputError(
             f"shading needs at least {_FEWEST_FACES} captures with a face, not {len(scenes)}"

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lineament.faces.alignment import Frame, inverse, transform
+from lineament.faces.alignment import Square, inverse, transform
 from lineament.pixels import blur, resize, size_of
 
 MAP_SIZE = 64
@@ -20,7 +20,7 @@ def from_white(light: Tensor) -> Tensor:
     return (small / small.max().clamp_min(1e-20)).clamp(0, 1)
 
 
-def from_faces(scenes: list[tuple[Tensor, Frame]]) -> Tensor:
+def from_faces(scenes: list[tuple[Tensor, Square]]) -> Tensor:
     """From the solved light of many captures, and where a face is in each.
 
     What surrounds a face differs from capture to capture, but the shading is the same in all. It
@@ -28,10 +28,10 @@ def from_faces(scenes: list[tuple[Tensor, Frame]]) -> Tensor:
     hair or clothes, with an exposure of its own for each capture.
     """
     places, levels, owners = [], [], []
-    for number, (light, frame) in enumerate(scenes):
+    for number, (light, square) in enumerate(scenes):
         size = size_of(light)
         small = resize(light.mean(0, keepdim=True), (MAP_SIZE, MAP_SIZE))[0].flatten().numpy()
-        in_square = transform((_places() + 0.5) * size[::-1] - 0.5, inverse(frame.matrix(1)))
+        in_square = transform((_places() + 0.5) * size[::-1] - 0.5, inverse(square.matrix(1)))
         inside = np.abs(in_square).max(1) < 0.42
         places.append(_places()[inside])
         levels.append(

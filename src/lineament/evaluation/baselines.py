@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from lineament.cameras.lensless import LenslessCamera
-from lineament.faces.alignment import Frame, crop
+from lineament.faces.alignment import Square, crop
 from lineament.faces.registration import Reference
 from lineament.networks.refiner import SIZE
 from lineament.pixels import resize, size_of, to_display, to_linear
@@ -51,7 +51,7 @@ def informed_wiener(capture: Tensor, camera: LenslessCamera, prior: FacePrior | 
 def registered_mean(frames: Tensor) -> Tensor:
     """The mean of a burst's enlarged frames, each moved onto the first."""
     enlarged = [resize(frame, (SIZE, SIZE)) for frame in frames]
-    whole = Frame.whole((SIZE, SIZE))
+    whole = Square.whole((SIZE, SIZE))
     reference = Reference(enlarged[0], whole)
-    moved = [crop(frame, reference.match(frame, whole).frame, SIZE) for frame in enlarged]
+    moved = [crop(frame, reference.match(frame, whole).square, SIZE) for frame in enlarged]
     return torch.stack(moved).mean(0)

@@ -14,7 +14,7 @@ from lineament.errors import InputError, SettingsError
 from lineament.evaluation.baselines import FacePrior, informed_wiener, registered_mean
 from lineament.evaluation.conditions import Camera
 from lineament.evaluation.subjects import Subject, main_face
-from lineament.faces.alignment import Frame
+from lineament.faces.alignment import Square
 from lineament.files.listing import PICTURES, list_files
 from lineament.pipeline.restorer import Restorer
 from lineament.pipeline.result import Face
@@ -92,9 +92,9 @@ class Contest:
         if not result.faces:
             return Attempt(None)
         corners = [np.array(face.record.square) @ (1, 1j) for face in result.faces]
-        frames = [Frame(square.mean(), square[1] - square[0]) for square in corners]
+        squares = [Square(four.mean(), four[1] - four[0]) for four in corners]
         seen = result.record.input
-        face = result.faces[main_face(frames, (seen.height, seen.width))]
+        face = result.faces[main_face(squares, (seen.height, seen.width))]
         return Attempt(from_array(face.array), face)
 
 

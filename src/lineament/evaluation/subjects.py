@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from lineament.errors import InputError
-from lineament.faces.alignment import Frame, crop
+from lineament.faces.alignment import Square, crop
 from lineament.faces.finder import FaceFinder
 from lineament.files.listing import PICTURES, Input, list_inputs
 from lineament.files.pictures import read_picture
@@ -84,11 +84,11 @@ def read_framed(path: Path, finder: FaceFinder | None) -> Tensor:
     picture = to_rgb(read_picture(path).pixels)
     size = size_of(picture)
     is_square = size[0] == size[1]
-    if finder and not (is_square and _fills(finder.glance(picture).frame, size)):
-        if frames := [face.frame for face in finder.survey(picture)]:
-            frame = frames[main_face(frames, size)]
-            if not (is_square and _fills(frame, size)):
-                return crop(picture, frame, FULL if frame.side >= FULL else SIZE)
+    if finder and not (is_square and _fills(finder.glance(picture).square, size)):
+        if squares := [face.square for face in finder.survey(picture)]:
+            square = squares[main_face(squares, size)]
+            if not (is_square and _fills(square, size)):
+                return crop(picture, square, FULL if square.side >= FULL else SIZE)
         elif not is_square:
             raise InputError(f"{path}: no face was found")
     if not is_square:
@@ -96,13 +96,13 @@ def read_framed(path: Path, finder: FaceFinder | None) -> Tensor:
     return picture
 
 
-def main_face(frames: list[Frame], size: Size) -> int:
+def main_face(squares: list[Square], size: Size) -> int:
     """Which is the large one in the middle."""
-    centre = Frame.whole(size).centre
-    return int(np.argmin([(abs(f.centre - centre) + 0.1 * max(size)) / f.side for f in frames]))
+    centre = Square.whole(size).centre
+    return int(np.argmin([(abs(f.centre - centre) + 0.1 * max(size)) / f.side for f in squares]))
 
 
-def _fills(frame: Frame, size: Size) -> bool:
-    whole = Frame.whole(size)
-    shift, change = (frame.centre - whole.centre) / whole.side, frame.across / whole.across - 1
+def _fills(square: Square, size: Size) -> bool:
+    whole = Square.whole(size)
+    shift, change = (square.centre - whole.centre) / whole.side, square.across / whole.across - 1
     return abs(shift) < 0.08 and abs(change) < 0.18

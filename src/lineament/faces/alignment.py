@@ -26,8 +26,8 @@ _MOUTH_DROP = float((TEMPLATE[3] - TEMPLATE[0]).imag)
 
 
 @dataclass(frozen=True)
-class Frame:
-    """A square in a picture. Both fields are x + iy, so that multiplying turns and scales."""
+class Square:
+    """A face's FFHQ square. Both fields are x + iy, so that multiplying turns and scales."""
 
     centre: complex
     across: complex
@@ -62,18 +62,18 @@ class Frame:
         return abs(self.across)
 
     def points(self) -> Points:
-        """Where the average face has its five points in this frame."""
+        """Where the average face has its five points in this square."""
         places = self.centre + self.across * TEMPLATE
         return np.stack([places.real, places.imag], axis=1)
 
-    def moved(self, shift: complex = 0, scale: float = 1, turn: float = 0) -> "Frame":
+    def moved(self, shift: complex = 0, scale: float = 1, turn: float = 0) -> "Square":
         """Shifted by a fraction of its side, scaled, and turned by radians."""
-        return Frame(self.centre + self.across * shift, self.across * cmath.rect(scale, turn))
+        return Square(self.centre + self.across * shift, self.across * cmath.rect(scale, turn))
 
-    def rescaled(self, factor: float, origin: complex = 0) -> "Frame":
+    def rescaled(self, factor: float, origin: complex = 0) -> "Square":
         """The same square, after the picture was cut at `origin` and enlarged by `factor`."""
         half = 0.5 + 0.5j
-        return Frame((self.centre - origin + half) * factor - half, self.across * factor)
+        return Square((self.centre - origin + half) * factor - half, self.across * factor)
 
     def matrix(self, size: int) -> NDArray[np.float64]:
         """(2, 3): from the pixels of a crop of this size to the picture's."""
@@ -105,25 +105,27 @@ def inverse(matrix: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.linalg.inv(np.vstack([matrix, (0, 0, 1)]))[:2].astype(np.float64)
 
 
-def between(source: Frame, target: Frame) -> NDArray[np.float64]:
+def between(source: Square, target: Square) -> NDArray[np.float64]:
     """(2, 3): from the pixels of a picture with a square at `source` to one with it at `target`."""
     return target.matrix(1) @ np.vstack([inverse(source.matrix(1)), (0, 0, 1)])
 
 
-def cut_out(picture: Tensor, frame: Frame, margin: float, block: int = 1) -> tuple[Tensor, Frame]:
-    """The part of a picture around a frame, in whole blocks; and the frame within that part."""
+def cut_out(
+    picture: Tensor, square: Square, margin: float, block: int = 1
+) -> tuple[Tensor, Square]:
+    """The part of a picture around a square, in whole blocks; and the square within that part."""
     rows, columns = (
         slice(span.start - span.start % block, span.stop + -span.stop % block)
-        for span in frame.window(size_of(picture), margin)
+        for span in square.window(size_of(picture), margin)
     )
-    return picture[:, rows, columns], frame.rescaled(1, complex(columns.start, rows.start))
+    return picture[:, rows, columns], square.rescaled(1, complex(columns.start, rows.start))
 
 
-def crop(picture: Tensor, frame: Frame, size: int) -> Tensor:
-    """The frame's square, upright, at `size` pixels; it costs what the square covers."""
-    shrink = frame.side / size
-    picture, frame = cut_out(picture, frame, margin=4 * max(shrink, 1))
-    matrix = frame.matrix(size)
+def crop(picture: Tensor, square: Square, size: int) -> Tensor:
+    """The square, upright, at `size` pixels; it costs what it covers."""
+    shrink = square.side / size
+    picture, square = cut_out(picture, square, margin=4 * max(shrink, 1))
+    matrix = square.matrix(size)
     if shrink > 1.2:  # Warping alone would alias.
         height, width = size_of(picture)
         small = max(round(height / shrink), 1), max(round(width / shrink), 1)

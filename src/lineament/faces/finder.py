@@ -7,7 +7,7 @@ import numpy as np
 from torch import Tensor
 
 from lineament.errors import InputError
-from lineament.faces.alignment import Frame, transform
+from lineament.faces.alignment import Square, transform
 from lineament.faces.landmarks import Detection, distinct, look, place, same_face, search, tiles
 from lineament.faces.yunet import YuNet
 from lineament.networks.store import Networks
@@ -45,28 +45,28 @@ class FaceFinder:
                 faces = self._search_turned(picture)
         else:
             faces = self._search(picture, max(size) / 10)
-            fills_picture = any(face.frame.side > max(size) / 2 for face in faces)
+            fills_picture = any(face.square.side > max(size) / 2 for face in faces)
             finder = "builtin" if finder == "auto" and fills_picture else "yunet"
             if finder == "yunet":
                 faces = distinct(faces + self._detect(picture))
-        return sorted(faces, key=lambda face: -face.frame.side), finder
+        return sorted(faces, key=lambda face: -face.square.side), finder
 
     def survey(self, picture: Tensor) -> list[Detection]:
         """The built-in search alone, whatever the picture."""
         return self._search(brighten(picture)[0], max(size_of(picture)) / 40)
 
-    def follow(self, picture: Tensor, frame: Frame) -> Detection:
+    def follow(self, picture: Tensor, square: Square) -> Detection:
         """The face near where one was a moment ago; its score says whether it is still there."""
-        return place(self._networks.landmarks, brighten(picture)[0], frame)
+        return place(self._networks.landmarks, brighten(picture)[0], square)
 
     def whole(self, picture: Tensor) -> list[Detection]:
         """The face of a picture that is already FFHQ-framed, unless there plainly is none."""
-        face = replace(self.glance(picture), frame=Frame.whole(size_of(picture)))
+        face = replace(self.glance(picture), square=Square.whole(size_of(picture)))
         return [face] if face.score > _PLAUSIBLE else []
 
     def glance(self, picture: Tensor) -> Detection:
         """One look for a face that fills the picture."""
-        return look(self._networks.landmarks, brighten(picture)[0], Frame.whole(size_of(picture)))
+        return look(self._networks.landmarks, brighten(picture)[0], Square.whole(size_of(picture)))
 
     def within(self, picture: Tensor, box: Box) -> list[Detection]:
         """The face in a box, which may be tight around it or hold the whole head."""
@@ -75,7 +75,7 @@ class FaceFinder:
         if x >= columns or y >= rows or x + width <= 0 or y + height <= 0:
             raise InputError("the box lies outside the picture")
         picture = brighten(picture)[0]
-        start = Frame(complex(x + width / 2 - 0.5, y + height / 2 - 0.5), max(width, height))
+        start = Square(complex(x + width / 2 - 0.5, y + height / 2 - 0.5), max(width, height))
         tries = [
             place(self._networks.landmarks, picture, start.moved(shift, scale * _BOX_TO_SIDE))
             for scale in (1, 0.7, 0.45)
@@ -97,10 +97,10 @@ class FaceFinder:
         rough = _within_limit(
             search(network, picture, min(max(smallest, _SMALLEST_SIDE), min(size_of(picture))))
         )
-        placed = [place(network, picture, candidate.frame) for candidate in rough]
+        placed = [place(network, picture, candidate.square) for candidate in rough]
         filling = max(size_of(picture)) / 2
         return distinct(
-            [f for f in placed if f.score > (_FOUND_FILLING if f.frame.side > filling else _FOUND)]
+            [f for f in placed if f.score > (_FOUND_FILLING if f.square.side > filling else _FOUND)]
         )
 
     def _search_turned(self, picture: Tensor) -> list[Detection]:
@@ -115,7 +115,7 @@ class FaceFinder:
             matrix = np.array(rows, float)
             faces = [
                 Detection(
-                    Frame.from_handles(transform(face.frame.handles(), matrix)),
+                    Square.from_handles(transform(face.square.handles(), matrix)),
                     transform(face.points, matrix),
                     face.score,
                 )
@@ -134,11 +134,11 @@ class FaceFinder:
             for tile in tiles(picture, scale):
                 for score, points in self._yunet.detect(tile.pixels):
                     points = transform(points, tile.to_picture)
-                    rough.append(Detection(Frame.around(points), points, score))
+                    rough.append(Detection(Square.around(points), points, score))
             scale /= 3
         faces = []
         for candidate in _within_limit(distinct(rough)):
-            face = place(self._networks.landmarks, picture, candidate.frame)
+            face = place(self._networks.landmarks, picture, candidate.square)
             sure = candidate.score > _YUNET_SURE
             if same_face(face, candidate) and face.score > (0.2 if sure else _FOUND_FILLING):
                 faces.append(face)

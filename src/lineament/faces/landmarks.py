@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from lineament.faces.alignment import Frame, Points, crop, mirror_points, transform
+from lineament.faces.alignment import Points, Square, crop, mirror_points, transform
 from lineament.networks.landmarks import SIDES, WINDOW, LandmarkNetwork
 from lineament.pixels import Size, resize, size_of, to_rgb
 
@@ -22,7 +22,7 @@ _TILE, _OVERLAP = 1280, 160
 
 @dataclass(frozen=True, eq=False)
 class Detection:
-    frame: Frame
+    square: Square
     points: Points
     score: float
     """From 0 to 1."""
@@ -66,9 +66,9 @@ def search(network: LandmarkNetwork, picture: Tensor, smallest: float) -> list[D
     return distinct(found)
 
 
-def look(network: LandmarkNetwork, picture: Tensor, frame: Frame) -> Detection:
-    """The face in or near a frame: the mean answer of the central cells, and of their mirror."""
-    view = frame.moved(shift=0.06j, scale=WINDOW / _SIDE)  # Centred on the five points.
+def look(network: LandmarkNetwork, picture: Tensor, square: Square) -> Detection:
+    """The face in or near a square: the mean answer of the central cells, and of their mirror."""
+    view = square.moved(shift=0.06j, scale=WINDOW / _SIDE)  # Centred on the five points.
     pixels = to_rgb(crop(picture, view, WINDOW))
     logits, cells = _run(network, torch.stack([pixels, pixels.flip(2)]))
     logits, points = logits[:, 5:7, 5:7], cells[:, 5:7, 5:7].mean((1, 2)).double().numpy()
@@ -77,13 +77,15 @@ def look(network: LandmarkNetwork, picture: Tensor, frame: Frame) -> Detection:
     return _detection(transform(mean, view.matrix(WINDOW)), logits.mean())
 
 
-def place(network: LandmarkNetwork, picture: Tensor, frame: Frame) -> Detection:
-    """Look again from each answer, until the frame settles."""
+def place(network: LandmarkNetwork, picture: Tensor, square: Square) -> Detection:
+    """Look again from each answer, until the square settles."""
     for _ in range(4):
-        found = look(network, picture, frame)
-        moved = abs(found.frame.centre - frame.centre) + abs(found.frame.across - frame.across) / 2
-        frame = found.frame
-        if moved < 0.02 * frame.side or found.score < 0.02:
+        found = look(network, picture, square)
+        moved = (
+            abs(found.square.centre - square.centre) + abs(found.square.across - square.across) / 2
+        )
+        square = found.square
+        if moved < 0.02 * square.side or found.score < 0.02:
             break
     return found
 
@@ -98,7 +100,7 @@ def distinct(found: list[Detection]) -> list[Detection]:
 
 
 def same_face(a: Detection, b: Detection) -> bool:
-    return math.dist(a.points.mean(0), b.points.mean(0)) < 0.25 * max(a.frame.side, b.frame.side)
+    return math.dist(a.points.mean(0), b.points.mean(0)) < 0.25 * max(a.square.side, b.square.side)
 
 
 def _run(network: LandmarkNetwork, pictures: Tensor) -> tuple[Tensor, Tensor]:
@@ -107,4 +109,4 @@ def _run(network: LandmarkNetwork, pictures: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _detection(points: Points, logit: Tensor) -> Detection:
-    return Detection(Frame.from_handles(points[5:]), points[:5], float(logit.sigmoid()))
+    return Detection(Square.from_handles(points[5:]), points[:5], float(logit.sigmoid()))

@@ -7,7 +7,7 @@ import cv2
 import torch
 from torch import Tensor
 
-from lineament.faces.alignment import Frame, inverse
+from lineament.faces.alignment import Square, inverse
 from lineament.pixels import Size, resize, warp
 
 _MASK = 64
@@ -32,16 +32,16 @@ def _head() -> Tensor:
     return (ramp * ramp * (3 - 2 * ramp))[None]
 
 
-def project(face: Tensor, frame: Frame, size: Size, fine: int = 1) -> Patch:
+def project(face: Tensor, square: Square, size: Size, fine: int = 1) -> Patch:
     """The face as it lies in a picture of this size; it costs what the face covers.
 
     Turning a few pixels blurs them. `fine` turns it at so many times the size, and shrinks it then.
     """
-    rows, columns = frame.window(size)
-    frame = frame.rescaled(1, complex(columns.start, rows.start))
+    rows, columns = square.window(size)
+    square = square.rescaled(1, complex(columns.start, rows.start))
     shape = rows.stop - rows.start, columns.stop - columns.start
-    side = min(max(round(fine * frame.side), 1), face.shape[-1])
-    matrix, larger = inverse(frame.rescaled(fine).matrix(side)), (fine * shape[0], fine * shape[1])
+    side = min(max(round(fine * square.side), 1), face.shape[-1])
+    matrix, larger = inverse(square.rescaled(fine).matrix(side)), (fine * shape[0], fine * shape[1])
     pixels = resize(warp(resize(face, (side, side)), matrix, larger), shape)
-    weight = warp(_head(), inverse(frame.matrix(_MASK)), shape, cv2.BORDER_CONSTANT)
+    weight = warp(_head(), inverse(square.matrix(_MASK)), shape, cv2.BORDER_CONSTANT)
     return Patch((rows, columns), pixels, weight.clamp(0, 1))

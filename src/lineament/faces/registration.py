@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
 
-from lineament.faces.alignment import Frame, crop
+from lineament.faces.alignment import Square, crop
 from lineament.pixels import blur, to_grey
 
 _STEPS = 12
@@ -25,7 +25,7 @@ _OUTLIER, _SLACK = 1.9, 0.04
 class Match:
     """How a frame's face lies against the reference. Misfits are shares of the face's contrast."""
 
-    frame: Frame
+    square: Square
     gain: float
     offset: float
     """The reference is about `gain` times this frame, plus `offset`."""
@@ -39,36 +39,36 @@ class Match:
 class Reference:
     """Inverse-compositional Gauss-Newton on shift, scale and turn, weighted to the face."""
 
-    def __init__(self, picture: Tensor, frame: Frame) -> None:
-        self.size = size = round(min(max(2 * frame.side, 48), 128))
+    def __init__(self, picture: Tensor, square: Square) -> None:
+        self.size = size = round(min(max(2 * square.side, 48), 128))
         axis = (np.arange(size) + 0.5) / size - 0.5
         x, y = np.meshgrid(axis, axis)
         self._oval = np.clip((1 - np.hypot(x / 0.33, (y - 0.05) / 0.4)) / 0.25, 0, 1).ravel()
-        pixel = size / min(frame.side, size)
-        self._judged_blur = 0.5 * size / min(frame.side, _JUDGED_RESOLUTION)
-        self._judged = self._view(picture, frame, self._judged_blur)
+        pixel = size / min(square.side, size)
+        self._judged_blur = 0.5 * size / min(square.side, _JUDGED_RESOLUTION)
+        self._judged = self._view(picture, square, self._judged_blur)
         self._levels = []
         for sigma in (size / 24, max(0.35 * pixel, 0.8)):
-            view = self._view(picture, frame, sigma)
+            view = self._view(picture, square, sigma)
             down, across = (slope * size for slope in np.gradient(view.reshape(size, size)))
             motions = [across, down, x * across + y * down, x * down - y * across]
             basis = np.stack([*(m.ravel() for m in motions), view, np.ones_like(view)], axis=1)
             self._levels.append((sigma, np.linalg.pinv(basis * self._oval[:, None]) * self._oval))
 
-    def match(self, picture: Tensor, guess: Frame) -> Match:
-        frame = guess
+    def match(self, picture: Tensor, guess: Square) -> Match:
+        square = guess
         for sigma, solver in self._levels:
             for _ in range(_STEPS):
-                *motion, gain, _ = solver @ self._view(picture, frame, sigma)
+                *motion, gain, _ = solver @ self._view(picture, square, sigma)
                 x, y, grow, turn = np.clip(np.array(motion) / max(gain, 0.2), -0.06, 0.06).tolist()
-                frame = frame.moved(-complex(x, y), 1 - grow, -turn)
+                square = square.moved(-complex(x, y), 1 - grow, -turn)
                 if max(abs(x), abs(y), abs(grow) / 3, abs(turn) / 3) < _SETTLED:
                     break
-        return self._compare(self._view(picture, frame, self._judged_blur), frame)
+        return self._compare(self._view(picture, square, self._judged_blur), square)
 
-    def same(self, frame: Frame) -> Match:
+    def same(self, square: Square) -> Match:
         """The reference's match with itself."""
-        return self._compare(self._judged, frame)
+        return self._compare(self._judged, square)
 
     def fitting(self, matches: list[Match], noise: float) -> list[bool]:
         """Which frames differ from the reference by no more than noise does.
@@ -83,10 +83,10 @@ class Reference:
         usual = np.minimum(np.quantile(misfits, 0.3, axis=0), most) if matches else most
         return (misfits < _OUTLIER * usual + _SLACK).all(1).tolist()
 
-    def _view(self, picture: Tensor, frame: Frame, sigma: float) -> NDArray[np.float64]:
-        return blur(to_grey(crop(picture, frame, self.size)), sigma).numpy().ravel().astype(float)
+    def _view(self, picture: Tensor, square: Square, sigma: float) -> NDArray[np.float64]:
+        return blur(to_grey(crop(picture, square, self.size)), sigma).numpy().ravel().astype(float)
 
-    def _compare(self, view: NDArray[np.float64], frame: Frame) -> Match:
+    def _compare(self, view: NDArray[np.float64], square: Square) -> Match:
         (mean, contrast), (own_mean, own_contrast) = (
             self._moments(self._judged),
             self._moments(view),
@@ -100,7 +100,7 @@ class Reference:
             :, round(0.38 * self.size) : round(0.82 * self.size), self.size // 4 : -self.size // 4
         ]
         worst = F.avg_pool2d(features.square(), self.size // 9, 2).max().sqrt()
-        return Match(frame, gain, offset, misfit, float(worst), picture)
+        return Match(square, gain, offset, misfit, float(worst), picture)
 
     def _moments(self, view: NDArray[np.float64]) -> tuple[float, float]:
         mean = float(np.average(view, weights=self._oval))

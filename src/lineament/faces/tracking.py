@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
-from lineament.faces.alignment import Frame, crop
+from lineament.faces.alignment import Square, crop
 from lineament.faces.landmarks import Detection, same_face
 from lineament.pixels import to_rgb
 
@@ -49,14 +49,14 @@ class Track:
         self.sightings.append(sighting)
         self.last_look = look
 
-    def expected(self, time: float) -> Frame:
+    def expected(self, time: float) -> Square:
         earlier, last = self.sightings[-6:][0], self.sightings[-1]
-        speed = (last.face.frame.centre - earlier.face.frame.centre) / max(
+        speed = (last.face.square.centre - earlier.face.square.centre) / max(
             last.time - earlier.time, 1e-3
         )
-        return Frame(
-            last.face.frame.centre + speed * min(time - last.time, _COAST_SECONDS),
-            last.face.frame.across,
+        return Square(
+            last.face.square.centre + speed * min(time - last.time, _COAST_SECONDS),
+            last.face.square.across,
         )
 
     def unlike(self, look: Tensor) -> float:
@@ -66,9 +66,9 @@ class Track:
         )
 
 
-def thumbnail(picture: Tensor, frame: Frame) -> Tensor:
+def thumbnail(picture: Tensor, square: Square) -> Tensor:
     """The head in 16×16 colour pixels, as a vector that ignores exposure."""
-    pixels = to_rgb(crop(picture, frame.moved(0.03j, 0.66), 16)).flatten()
+    pixels = to_rgb(crop(picture, square.moved(0.03j, 0.66), 16)).flatten()
     return (pixels - pixels.mean()) / (pixels.std() + 1e-3)
 
 
@@ -82,13 +82,13 @@ class Tracker:
 
     Args:
         search: Finds every face in a picture. It is slow, and runs twice a second.
-        follow: Places the face near a frame. It is quick, and runs on every picture.
+        follow: Places the face near a square. It is quick, and runs on every picture.
     """
 
     def __init__(
         self,
         search: Callable[[Tensor], list[Detection]],
-        follow: Callable[[Tensor, Frame], Detection],
+        follow: Callable[[Tensor, Square], Detection],
     ) -> None:
         self._search, self._follow = search, follow
         self._searched = -float("inf")
@@ -107,14 +107,14 @@ class Tracker:
             if not any(same_face(face, other) for other in candidates):
                 candidates.append(face)
 
-        looks = {face: thumbnail(picture, face.frame) for face in candidates}
+        looks = {face: thumbnail(picture, face.square) for face in candidates}
         pairs = [
             (track.unlike(looks[face]), track, face) for track in recent for face in candidates
         ]
         for unlike, track, face in sorted(pairs, key=lambda pair: pair[0]):
             expected = track.expected(time)
             in_place = (
-                track in near and abs(expected.centre - face.frame.centre) < 0.5 * expected.side
+                track in near and abs(expected.centre - face.square.centre) < 0.5 * expected.side
             )
             gap = index - track.sightings[-1].index
             limit = _SAME_PLACE if gap > 1 else _SAME + track.change

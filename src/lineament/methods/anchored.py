@@ -57,7 +57,7 @@ def _complete(
     resolution = refinement.resolution
     refined = refinement.pixels.lerp(face.small, ramp(resolution, *_EXACT))
 
-    beyond = ramp(resolution, *SHARP) if face.frame.side > SIZE else 0
+    beyond = ramp(resolution, *SHARP) if face.square.side > SIZE else 0
     inferred = enlarge(refined - beyond * face.small)
     if beyond:
         inferred += beyond * face.full

@@ -6,7 +6,7 @@ from typing import Self
 
 from torch import Tensor
 
-from lineament.faces.alignment import EYE_SPAN, Frame, crop
+from lineament.faces.alignment import EYE_SPAN, Square, crop
 from lineament.networks.refiner import SIZE, describe
 from lineament.options import Level
 from lineament.pixels import relight
@@ -33,7 +33,7 @@ class MeasuredFace:
     """A linear solution, and where in it the face is."""
 
     picture: Tensor
-    frame: Frame
+    square: Square
     lensless: bool = False
     exact_to: float = 0.0
     lift: Tensor | None = None
@@ -44,10 +44,10 @@ class MeasuredFace:
     """The one lensless capture that it was solved from."""
 
     @classmethod
-    def of(cls, measurement: Measurement, frame: Frame) -> Self:
+    def of(cls, measurement: Measurement, square: Square) -> Self:
         return cls(
             measurement.picture,
-            frame,
+            square,
             measurement.lensless,
             measurement.exact_to,
             measurement.lift,
@@ -56,16 +56,16 @@ class MeasuredFace:
 
     @property
     def facts(self) -> Tensor:
-        return describe(self.lensless, self.frame.side / self.oversampling)
+        return describe(self.lensless, self.square.side / self.oversampling)
 
     @cached_property
     def small(self) -> Tensor:
         """Aligned, at the refiner's size."""
-        return crop(self.picture, self.frame, SIZE)
+        return crop(self.picture, self.square, SIZE)
 
     @cached_property
     def small_lift(self) -> Tensor | None:
-        return None if self.lift is None else crop(self.lift, self.frame, SIZE)
+        return None if self.lift is None else crop(self.lift, self.square, SIZE)
 
     @property
     def as_lit(self) -> Tensor:
@@ -75,7 +75,7 @@ class MeasuredFace:
     @cached_property
     def full(self) -> Tensor:
         """Aligned, at 1024 pixels."""
-        return crop(self.picture, self.frame, FULL)
+        return crop(self.picture, self.square, FULL)
 
 
 @dataclass(frozen=True, eq=False)

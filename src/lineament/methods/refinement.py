@@ -67,20 +67,20 @@ def _evidence(
 ) -> Evidence | None:
     """In the units of `refined`, which has been brightened by `gain`."""
     if not face.lensless:
-        picture, frame = cut_out(face.picture, face.frame, 4 * max(face.frame.side / SIZE, 1))
-        scale = min(frame.side / face.oversampling, SIZE)
-        return from_picture(picture * gain, frame, refined, scale)
+        picture, square = cut_out(face.picture, face.square, 4 * max(face.square.side / SIZE, 1))
+        scale = min(square.side / face.oversampling, SIZE)
+        return from_picture(picture * gain, square, refined, scale)
     if face.source is None or (passband := face.source.passband) is None:
         return None
-    first, second = from_passband(passband, face.frame, refined / gain, resolution).corrections
+    first, second = from_passband(passband, face.square, refined / gain, resolution).corrections
     return Evidence((first * gain, second * gain), refined, resolution)
 
 
 def _supported(face: MeasuredFace, resolution: float) -> float:
-    resolution = max(resolution, 2 * face.exact_to * face.frame.side)
-    if resolution > SHARP[0] and (face.frame.side > SIZE or not face.lensless):
+    resolution = max(resolution, 2 * face.exact_to * face.square.side)
+    if resolution > SHARP[0] and (face.square.side > SIZE or not face.lensless):
         resolution += ramp(resolution, *SHARP) * max(_finest_detail(face.full) - resolution, 0)
-    return min(resolution, face.frame.side)
+    return min(resolution, face.square.side)
 
 
 def vary(

@@ -30,16 +30,16 @@ def template(face: MeasuredFace, networks: Networks, request: Request) -> Restor
     assert face.source
     camera, resolution = face.source.camera, judge_resolution(face, networks)
     reduced = Reduced.of(camera.optics)
-    frame = face.frame.rescaled(face.source.solution.binning / reduced.binning)
+    square = face.square.rescaled(face.source.solution.binning / reduced.binning)
     capture = to_rgb(reduced.bin(face.source.capture))
 
     # Steps 1 and 2: Eq. 3, and the U-Net.
     deconvolved = (part[None].to(networks.device) for part in correlate(reduced.optics, capture))
     light = networks.enhancer(*deconvolved)[0].cpu()
     scene = (to_display(light) if camera.transfer == "linear" else light).clamp(0, 1)
-    enhanced, inferred = crop(scene, frame, SIZE), crop(scene, frame, FULL)
+    enhanced, inferred = crop(scene, square, SIZE), crop(scene, square, FULL)
     stages = {
-        "correlation": Extra(crop(correlation(reduced.optics, capture), frame, SIZE), "measured"),
+        "correlation": Extra(crop(correlation(reduced.optics, capture), square, SIZE), "measured"),
         "enhanced": Extra(enhanced, "inferred"),
     }
     if request.detail == 0 or resolution * EYE_SPAN <= NO_DETAIL_IPD:

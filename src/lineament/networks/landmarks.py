@@ -30,7 +30,7 @@ class LandmarkNetwork(nn.Module):
     def forward(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
         """For each 8×8 cell of (N, 3, H, W), a logit (N, h, w) and points (N, h, w, 7, 2).
 
-        The last two points are `Frame.handles`: the square itself, which five noisy points give
+        The last two points are `Square.handles`: the square itself, which five noisy points give
         less well. H and W must be multiples of 16.
         """
         x = self.fine(_even_out(pictures).to(self.out.weight.dtype))

@@ -40,9 +40,9 @@ def describe_face(
     digest: str,
     stage_size: int,
 ) -> Face:
-    fine = 4 if found.frame.side < _FEW_PIXELS else 1
-    patch = project(restored.pixels, found.frame, size_of(measurement.picture), fine)
-    points = np.vstack([found.points, transform(_CORNERS, found.frame.matrix(1))])
+    fine = 4 if found.square.side < _FEW_PIXELS else 1
+    patch = project(restored.pixels, found.square, size_of(measurement.picture), fine)
+    points = np.vstack([found.points, transform(_CORNERS, found.square.matrix(1))])
     in_input = ((points + 0.5) * measurement.binning - 0.5).round(2).tolist()
     measured_ipd = round(restored.measured_ipd, 2)
     record = FaceRecord(
@@ -57,7 +57,7 @@ def describe_face(
     )
     array = as_rgb(to_bytes(restored.pixels))
     stages: dict[Level, NDArray[np.uint8]] = {
-        "measured": preview(crop(measured.picture, measured.frame, stage_size), stage_size)
+        "measured": preview(crop(measured.picture, measured.square, stage_size), stage_size)
     }
     if restored.inferred is not None:
         stages["inferred"] = preview(restored.inferred, stage_size)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from lineament.faces.alignment import Frame, between, cut_out, inverse
+from lineament.faces.alignment import Square, between, cut_out, inverse
 from lineament.faces.registration import Match, Reference, agreement, is_plausible
 from lineament.methods.face import MeasuredFace
 from lineament.pixels import resize, size_of, to_grey, warp
@@ -26,7 +26,7 @@ class _View:
 
     index: int
     pixels: Tensor
-    frame: Frame
+    square: Square
     match: Match
     lensless: Reconstruction | None
 
@@ -34,19 +34,21 @@ class _View:
 class Burst:
     """One face. The frame that it starts from gives the result its pose."""
 
-    def __init__(self, index: int, measurement: Measurement, frame: Frame) -> None:
-        self._single = MeasuredFace.of(measurement, frame)
-        self._reference = Reference(measurement.picture, frame)
-        self._noise = measurement.noise(frame.moved(scale=0.7).window(size_of(measurement.picture)))
-        self._latest = frame
-        self._views = [self._view(index, measurement, self._reference.same(frame))]
+    def __init__(self, index: int, measurement: Measurement, square: Square) -> None:
+        self._single = MeasuredFace.of(measurement, square)
+        self._reference = Reference(measurement.picture, square)
+        self._noise = measurement.noise(
+            square.moved(scale=0.7).window(size_of(measurement.picture))
+        )
+        self._latest = square
+        self._views = [self._view(index, measurement, self._reference.same(square))]
 
     def add(
         self,
         index: int,
         measurement: Measurement,
-        guesses: Callable[[Frame], list[Frame]],
-        hint: Frame | None = None,
+        guesses: Callable[[Square], list[Square]],
+        hint: Square | None = None,
     ) -> None:
         """Look for the face at `hint` or where it last was, and failing that at `guesses`."""
         start = hint or self._latest
@@ -56,7 +58,7 @@ class Burst:
             match = min([match, *others], key=lambda one: one.misfit)
         if not is_plausible(match):
             return
-        self._latest = match.frame
+        self._latest = match.square
         view = self._view(index, measurement, match)
         # A repeated frame is no second look, and would pass its noise off as signal.
         if not any(_repeats(view, other) for other in self._views):
@@ -74,38 +76,39 @@ class Burst:
 
     def _view(self, index: int, measurement: Measurement, match: Match) -> _View:
         if isinstance(measurement, Reconstruction):
-            return _View(index, measurement.picture, match.frame, match, measurement)
-        pixels, frame = cut_out(measurement.picture, match.frame, margin=4, block=BLOCK)
+            return _View(index, measurement.picture, match.square, match, measurement)
+        pixels, square = cut_out(measurement.picture, match.square, margin=4, block=BLOCK)
         channels = len(self._single.picture)
         pixels = to_grey(pixels) if channels == 1 else pixels.expand(channels, -1, -1)
-        return _View(index, pixels.clone(), frame, match, None)
+        return _View(index, pixels.clone(), square, match, None)
 
 
 def _repeats(a: _View, b: _View) -> bool:
     middles = [
-        view.pixels[:, *view.frame.moved(scale=0.5).window(size_of(view.pixels))] for view in (a, b)
+        view.pixels[:, *view.square.moved(scale=0.5).window(size_of(view.pixels))]
+        for view in (a, b)
     ]
     return a.match.misfit < 1e-3 or torch.equal(*middles)
 
 
-def _weight(view: _View, frame: Frame, size: tuple[int, int]) -> Tensor:
+def _weight(view: _View, square: Square, size: tuple[int, int]) -> Tensor:
     """The frame's agreement with the first, on a grid where the face lies at `frame`."""
     weight = agreement(view.match)
-    return warp(weight, inverse(frame.matrix(weight.shape[-1])), size).clamp(0, 1)
+    return warp(weight, inverse(square.matrix(weight.shape[-1])), size).clamp(0, 1)
 
 
 def _fuse_ordinary(views: list[_View]) -> MeasuredFace:
     first = views[0]
-    factor = 2 if first.frame.side < _OVERSAMPLED_BELOW else 1
-    target = first.frame.rescaled(factor)
+    factor = 2 if first.square.side < _OVERSAMPLED_BELOW else 1
+    target = first.square.rescaled(factor)
     frames = []
     for view in views:
         quality = find_quality(view.pixels) if factor > 1 else None
         frames.append(
             Registered(
                 view.pixels * view.match.gain + view.match.offset,
-                between(view.frame, target),
-                _weight(view, view.frame, size_of(view.pixels)),
+                between(view.square, target),
+                _weight(view, view.square, size_of(view.pixels)),
                 steps_at(quality) * view.match.gain if quality else None,
             )
         )
@@ -117,17 +120,17 @@ def _fuse_ordinary(views: list[_View]) -> MeasuredFace:
 def _fuse_lensless(views: list[_View]) -> MeasuredFace:
     """Convolution commutes with motion, so each frame is solved as if it were the mean."""
     first, size = views[0], size_of(views[0].pixels)
-    middle = first.frame.moved(scale=0.6).window(size)
+    middle = first.square.moved(scale=0.6).window(size)
     lights, weights = list[Tensor](), list[Tensor]()
     for view in views:
         assert view.lensless
         light, noise = view.lensless.pooled_light(len(views))
-        light = warp(light, between(first.frame, view.frame), size).expand_as(first.pixels)
+        light = warp(light, between(first.square, view.square), size).expand_as(first.pixels)
         lights.append(
             light * (lights[0][:, *middle].mean() / light[:, *middle].mean()) if lights else light
         )
-        weights.append(_weight(view, first.frame, size))
+        weights.append(_weight(view, first.square, size))
     mean = (torch.stack(lights) * torch.stack(weights)).sum(0) / torch.stack(weights).sum(0)
     assert first.lensless
     picture = first.lensless.to_picture(mean, noise)
-    return MeasuredFace(picture, first.frame, lensless=True, lift=first.lensless.lift)
+    return MeasuredFace(picture, first.square, lensless=True, lift=first.lensless.lift)

@@ -7,7 +7,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from lineament.faces.alignment import Frame
+from lineament.faces.alignment import Square
 from lineament.faces.tracking import Track
 from lineament.files.pictures import read_picture
 from lineament.files.video import VideoFrame
@@ -33,9 +33,9 @@ class _Steady:
 
     def __init__(self, method: Callable[[MeasuredFace], RestoredFace]) -> None:
         self._method = method
-        self._held: tuple[Frame, Tensor, Tensor] | None = None
+        self._held: tuple[Square, Tensor, Tensor] | None = None
 
-    def restore(self, picture: Tensor, frame: Frame) -> tuple[Tensor, Frame]:
+    def restore(self, picture: Tensor, frame: Square) -> tuple[Tensor, Square]:
         if self._held:
             before = self._held[0]
             moved = abs(frame.centre - before.centre) + abs(frame.across - before.across) / 2
@@ -69,10 +69,10 @@ def restored_frames(
     method: Callable[[MeasuredFace], RestoredFace],
     scale: int,
 ) -> Iterator[VideoFrame]:
-    in_frame: dict[int, list[tuple[Track, Frame]]] = defaultdict(list)
+    in_frame: dict[int, list[tuple[Track, Square]]] = defaultdict(list)
     for track in tracks:
         for sighting in track.sightings:
-            in_frame[sighting.index].append((track, sighting.face.frame))
+            in_frame[sighting.index].append((track, sighting.face.square))
     steady: dict[Track, _Steady] = {}
     for frame in video:
         tell(f"Restoring frame {frame.index + 1}")

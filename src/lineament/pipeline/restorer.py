@@ -11,7 +11,7 @@ from pydantic import JsonValue
 from lineament.cameras.lensless import LenslessCamera
 from lineament.devices import choose_device
 from lineament.errors import InputError, SettingsError
-from lineament.faces.alignment import Frame
+from lineament.faces.alignment import Square
 from lineament.faces.finder import FaceFinder
 from lineament.faces.landmarks import Detection
 from lineament.files.listing import is_video
@@ -113,10 +113,10 @@ class Restorer:
         with naming(first):
             found, finder = ([], None) if loaded.mismatch else self._find(measurement, aligned, box)
             scene = None if aligned else Scene(measurement, loaded.alpha, self.settings.scale)
-        measured = [(MeasuredFace.of(measurement, face.frame), [0]) for face in found]
+        measured = [(MeasuredFace.of(measurement, face.square), [0]) for face in found]
         hashes, unread = [loaded.sha256], list[str]()
         if rest:
-            bursts = [Burst(0, measurement, face.frame) for face in found]
+            bursts = [Burst(0, measurement, face.square) for face in found]
             hashes, unread = self._gather(bursts, loaded, rest, camera)
             measured = [one.fuse() for one in bursts]
 
@@ -127,7 +127,7 @@ class Restorer:
             tell(f"Restoring face {len(faces) + 1} of {len(found)}")
             restored = self.apply_method(face, camera)
             if scene:
-                scene.put(restored.pixels, detection.frame)
+                scene.put(restored.pixels, detection.square)
             faces.insert(
                 0, describe_face(restored, face, detection, measurement, digest, self.stage_size)
             )
@@ -236,15 +236,15 @@ class Restorer:
             hashes.append(loaded.sha256)
         return hashes, unread
 
-    def _guesses(self, measurement: Measurement) -> Callable[[Frame], list[Frame]]:
+    def _guesses(self, measurement: Measurement) -> Callable[[Square], list[Square]]:
         """Where a face that has moved far may be. The frame is searched once at most."""
         search = cache(lambda: self.finder.survey(measurement.picture))
 
-        def nearest(frame: Frame) -> list[Frame]:
+        def nearest(frame: Square) -> list[Square]:
             found = sorted(
-                (face.frame for face in search()), key=lambda f: abs(f.centre - frame.centre)
+                (face.square for face in search()), key=lambda f: abs(f.centre - frame.centre)
             )
-            return [self.finder.follow(measurement.picture, frame).frame, *found[:3]]
+            return [self.finder.follow(measurement.picture, frame).square, *found[:3]]
 
         return nearest
 

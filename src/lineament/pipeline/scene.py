@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from lineament.errors import InputError
-from lineament.faces.alignment import Frame
+from lineament.faces.alignment import Square
 from lineament.faces.placing import project
 from lineament.files.pictures import MAX_PIXELS
 from lineament.pixels import Size, from_array, to_bytes
@@ -35,8 +35,8 @@ class Scene:
         self._levels = self._enlarge(measurement.picture)
         self._alpha = None if alpha is None else self._enlarge(alpha)
 
-    def put(self, face: Tensor, frame: Frame) -> None:
-        patch = project(face, frame.rescaled(self._factor), self._size)
+    def put(self, face: Tensor, square: Square) -> None:
+        patch = project(face, square.rescaled(self._factor), self._size)
         under = from_array(self._levels[patch.window])
         self._levels[patch.window] = to_bytes(torch.lerp(under, patch.pixels, patch.weight))
 

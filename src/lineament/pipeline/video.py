@@ -55,7 +55,7 @@ def restore_video(path: Path, described: dict[str, JsonValue], restorer: "Restor
         count, (height, width) = frame.index + 1, frame.array.shape[:2]
         scale = choose_scale((height, width), settings.scale, _VIDEO_SIDE)
     tracks = [t for t in tracker.tracks if len(t.sightings) >= min(_FEWEST_SIGHTINGS, count)]
-    plans = sorted(((t, _choose(t)) for t in tracks), key=lambda plan: -plan[1][0].face.frame.side)
+    plans = sorted(((t, _choose(t)) for t in tracks), key=lambda plan: -plan[1][0].face.square.side)
     faces = _fuse_tracks(video, plans, restorer, digest)
 
     shown = preview(pixels, restorer.stage_size)
@@ -92,7 +92,7 @@ def _choose(track: Track) -> list[Sighting]:
         face = track.sightings[places[number]].face
         left, right, nose = face.points[:3] @ (1, 1j)
         turned = abs(((nose - (left + right) / 2) / (right - left + 1e-9)).real)
-        return face.frame.side * face.score * (1 - min(turned, 0.9)) / (0.15 + float(held[number]))
+        return face.square.side * face.score * (1 - min(turned, 0.9)) / (0.15 + float(held[number]))
 
     best = max(range(len(places)), key=worth)
     around = range(
@@ -119,7 +119,7 @@ def _fuse_tracks(
     for frame in video if plans else ():
         tell(f"Fusing frame {frame.index + 1}")
         for number, sighting in wanted.get(frame.index, ()):
-            square = sighting.face.frame
+            square = sighting.face.square
             pixels, moved = cut_out(read_picture(frame.array).pixels, square, 0.2 * square.side + 4)
             kept[number][frame.index] = Photograph(pixels.clone()), square.centre - moved.centre
             if len(kept[number]) == len(plans[number][1]):
@@ -138,11 +138,11 @@ def _fuse_track(
 ) -> Face:
     best, *others = chosen
     photograph, origin = parts[best.index]
-    detection = replace(best.face, frame=best.face.frame.rescaled(1, origin))
-    burst = Burst(best.index, photograph, detection.frame)
+    detection = replace(best.face, square=best.face.square.rescaled(1, origin))
+    burst = Burst(best.index, photograph, detection.square)
     for sighting in others:
         part, corner = parts[sighting.index]
-        burst.add(sighting.index, part, lambda _: [], sighting.face.frame.rescaled(1, corner))
+        burst.add(sighting.index, part, lambda _: [], sighting.face.square.rescaled(1, corner))
     measured, frames = burst.fuse()
     restored = restorer.apply_method(measured)
     face = describe_face(restored, measured, detection, photograph, digest, restorer.stage_size)

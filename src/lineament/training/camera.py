@@ -11,7 +11,7 @@ from lineament.cameras.lensless import LenslessCamera
 from lineament.cameras.readout import Readout
 from lineament.cameras.sensor import Sensor
 from lineament.errors import InputError
-from lineament.faces.alignment import Frame, inverse
+from lineament.faces.alignment import Square, inverse
 from lineament.faces.finder import FaceFinder
 from lineament.faces.registration import Reference
 from lineament.files.captures import RawFrame, read_frame
@@ -46,7 +46,7 @@ def simulated_pairs(camera: LenslessCamera, faces: FaceSet, count: int, track: T
         rng = np.random.default_rng([2, number])
         face = recolour(faces.draw(rng)[0], rng)
         side = round(min(size) * (camera.setup.field or 1) * rng.uniform(0.45, 1))
-        frame = Frame(Frame.whole(size).centre, side).moved(
+        frame = Square(Square.whole(size).centre, side).moved(
             complex(*rng.normal(0, 0.03, 2)), turn=rng.normal(0, 0.05)
         )
         scene = warp(
@@ -74,8 +74,8 @@ def real_pairs(
             solved = solve(frame, camera)
         truth = resize(read_face(known[item.path.stem]), (SIZE, SIZE))
         for face in finder.find(solved.picture, lensless=True)[0][:1]:
-            match = Reference(truth, Frame.whole((SIZE, SIZE))).match(solved.picture, face.frame)
-            pairs.append(_pair(MeasuredFace.of(solved, match.frame), truth))
+            match = Reference(truth, Square.whole((SIZE, SIZE))).match(solved.picture, face.square)
+            pairs.append(_pair(MeasuredFace.of(solved, match.square), truth))
     if len(pairs) < 2:
         raise InputError(
             f"{captures}: tuning needs captures of faces, named like the pictures in {truths}"
@@ -90,7 +90,7 @@ def _pair(face: MeasuredFace, truth: Tensor) -> Pair:
     gains = (blur(measured.clamp(0, 1), 24) + 0.02) / (blur(truth, 24) + 0.02)
     middle = gains[:, 96:192, 96:160].mean((1, 2), keepdim=True)
     relit = truth * middle * to_grey(gains / middle)
-    return Pair(to_rgb(measured), to_rgb(relit.clamp(0, 1)), describe(True, face.frame.side))
+    return Pair(to_rgb(measured), to_rgb(relit.clamp(0, 1)), describe(True, face.square.side))
 
 
 class CameraRecipe(RefinerRecipe):

@@ -15,7 +15,7 @@ from lineament.cameras import masks
 from lineament.cameras.distant import DistantCamera, compress
 from lineament.cameras.lensless import LenslessCamera
 from lineament.cameras.sensor import Sensor
-from lineament.faces.alignment import Frame, crop, inverse
+from lineament.faces.alignment import Square, crop, inverse
 from lineament.methods.evidence import from_passband, from_picture
 from lineament.networks.anchor import Evidence
 from lineament.networks.refiner import SIZE, describe
@@ -76,12 +76,12 @@ def _distant(face: Tensor, rng: Rng) -> Pair:
         )
         if 20 < side < 64 and rng.random() < 0.33:
             fused = _burst(face, camera, rng)
-            return _ordinary(fused, Frame.whole((2 * side, 2 * side)), face, side)
-    frame = Frame.whole((SIZE, SIZE))
+            return _ordinary(fused, Square.whole((2 * side, 2 * side)), face, side)
+    square = Square.whole((SIZE, SIZE))
     scene = face
     if rng.random() < 0.25:  # A tilted head: the pixel grid lies askew on the aligned face.
-        frame = frame.moved(turn=rng.normal(0, 0.2))
-        scene = warp(face, inverse(frame.matrix(SIZE)), (SIZE, SIZE), cv2.BORDER_REFLECT)
+        square = square.moved(turn=rng.normal(0, 0.2))
+        scene = warp(face, inverse(square.matrix(SIZE)), (SIZE, SIZE), cv2.BORDER_REFLECT)
     is_clean = camera == DistantCamera(camera.size)
     picture = (
         _shrunk(scene, side, rng)
@@ -95,14 +95,14 @@ def _distant(face: Tensor, rng: Rng) -> Pair:
         )
         picture = from_array(cv2.resize(to_array(picture), (side, side), interpolation=kind))
         picture = compress(picture, int(rng.integers(75, 101)))
-    return _ordinary(picture, frame.rescaled(side / SIZE), face, side)
+    return _ordinary(picture, square.rescaled(side / SIZE), face, side)
 
 
-def _ordinary(picture: Tensor, frame: Frame, truth: Tensor, side: int) -> Pair:
+def _ordinary(picture: Tensor, square: Square, truth: Tensor, side: int) -> Pair:
     def evidence(guess: Tensor, _: float) -> Evidence:
-        return from_picture(picture, frame, guess, side)
+        return from_picture(picture, square, guess, side)
 
-    return Pair(crop(picture, frame, SIZE), truth, describe(False, side), evidence)
+    return Pair(crop(picture, square, SIZE), truth, describe(False, side), evidence)
 
 
 def _shrunk(scene: Tensor, side: int, rng: Rng) -> Tensor:
@@ -118,7 +118,7 @@ def _burst(face: Tensor, camera: DistantCamera, rng: Rng) -> Tensor:
     steps = steps_at(camera.jpeg) if camera.jpeg else None
     scene = resize(face, (3 * side, 3 * side))  # As good as the whole face, and quicker to move.
     for number in range(int(rng.integers(3, 17))):
-        motion = Frame.whole(camera.size).moved(
+        motion = Square.whole(camera.size).moved(
             complex(*rng.uniform(-1, 1, 2)) / side * (number > 0)
         )
         moved = warp(scene, motion.rescaled(3).matrix(3 * side), (3 * side, 3 * side))
@@ -133,7 +133,7 @@ def _lensless(face: Tensor, rng: Rng) -> Pair:
     camera, strength = _camera(
         int(rng.integers(_MASKS // 2 if ideal and rng.random() < 0.85 else _MASKS))
     )
-    frame = Frame.whole((SIZE, SIZE))
+    square = Square.whole((SIZE, SIZE))
     scene = face
     if not ideal:
         if rng.random() < 0.6:
@@ -141,9 +141,11 @@ def _lensless(face: Tensor, rng: Rng) -> Pair:
         if rng.random() < 0.5:
             scene = blur(scene, rng.uniform(0.3, 1.8))
         side = int(rng.integers(110, 230))
-        frame = Frame(frame.centre, side).moved(turn=rng.normal(0, 0.06))
+        square = Square(square.centre, side).moved(turn=rng.normal(0, 0.06))
         border = cv2.BORDER_CONSTANT if rng.random() < 0.6 else cv2.BORDER_REFLECT
-        scene = warp(resize(scene, (side, side)), inverse(frame.matrix(side)), (SIZE, SIZE), border)
+        scene = warp(
+            resize(scene, (side, side)), inverse(square.matrix(side)), (SIZE, SIZE), border
+        )
     # The light is set against the mask's strength, so that every mask covers the same range.
     low, high = [(3e4, 2e5), (2e5, 8e6), (8e6, 1e10)][rng.choice(3, p=(0.13, 0.77, 0.1))]
     electrons = max(log_uniform(rng, low, high) / strength, 300)
@@ -161,8 +163,10 @@ def _lensless(face: Tensor, rng: Rng) -> Pair:
     passband = Passband(picture, camera.optics, spectra, camera.transfer == "linear")
     if passband.is_linear:
         picture = develop(picture, estimate_noise(seen, spectra))
-    measured = picture if ideal else crop(picture, frame, SIZE)
-    return Pair(measured, face, describe(True, frame.side), partial(from_passband, passband, frame))
+    measured = picture if ideal else crop(picture, square, SIZE)
+    return Pair(
+        measured, face, describe(True, square.side), partial(from_passband, passband, square)
+    )
 
 
 def _staircase(capture: Tensor, electrons: float, rng: Rng) -> Tensor:

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from lineament.cameras.lensless import LenslessCamera
-from lineament.faces.alignment import Frame, inverse
+from lineament.faces.alignment import Square, inverse
 from lineament.networks.enhancer import Enhancer, mask_name
 from lineament.pixels import resize, warp
 from lineament.solvers.correlation import Reduced, correlate
@@ -34,11 +34,11 @@ class EnhancerRecipe:
 
     def sample(self, rng: Rng, held_out: bool = False) -> tuple[Tensor, ...]:
         optics, face = self.reduced.optics, self.faces.draw(rng, held_out)[0]
-        frame = Frame(Frame.whole(optics.size).centre, min(optics.size))
+        square = Square(Square.whole(optics.size).centre, min(optics.size))
         if not optics.circular:  # Before a real camera a face is seldom centred, or so large.
-            frame = frame.moved(complex(*rng.normal(0, 0.05, 2)), rng.uniform(0.4, 1))
-        side = round(frame.side)
-        placing = inverse(frame.matrix(side))
+            square = square.moved(complex(*rng.normal(0, 0.05, 2)), rng.uniform(0.4, 1))
+        side = round(square.side)
+        placing = inverse(square.matrix(side))
         scene = warp(resize(face, (side, side)), placing, optics.size, cv2.BORDER_CONSTANT)
         light = self.camera.light(scene) * self.camera.setup.shading_at(optics.size)
         return *correlate(optics, self.sensor.read(optics.forward(light), rng)), light

@@ -14,7 +14,7 @@ from PIL import Image
 from torch import Tensor
 
 from lineament.errors import InputError
-from lineament.faces.alignment import Frame, Points, mirror_points
+from lineament.faces.alignment import Points, Square, mirror_points
 from lineament.faces.yunet import YuNet
 from lineament.files.atomic import write_atomically
 from lineament.files.listing import list_inputs
@@ -27,7 +27,7 @@ Track = Callable[[Any, str], Iterable[Any]]
 """Shows progress through some items, under a title."""
 
 PACK_VERSION = 1
-_FRAMED = Frame.whole((SIZE, SIZE)).points()
+_FRAMED = Square.whole((SIZE, SIZE)).points()
 
 
 def quietly(items: Any, title: str) -> Iterable[Any]:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from lineament.faces.alignment import EYE_SPAN, Frame
+from lineament.faces.alignment import EYE_SPAN, Square
 from lineament.networks.landmarks import SIDES, WINDOW, LandmarkNetwork, cell_centres
 from lineament.training.faces import FaceSet
 from lineament.training.loop import held_out_batch
@@ -45,13 +45,13 @@ class LandmarkRecipe:
                     _BORDERLINE,
                 )
             centre = complex(*rng.normal(WINDOW / 2, spread, 2).clip(10, WINDOW - 14))
-            frame = Frame(centre, side).moved(turn=turn)
-            scene, points = paste(scene, *self.faces.draw(rng, held_out), frame, rng)
-            points = np.vstack([points, frame.handles()])
+            square = Square(centre, side).moved(turn=turn)
+            scene, points = paste(scene, *self.faces.draw(rng, held_out), square, rng)
+            points = np.vstack([points, square.handles()])
             if rng.random() < 0.2:
-                scene = cut_off(scene, frame, rng)
+                scene = cut_off(scene, square, rng)
         elif rng.random() < 0.2:
-            scene = cut_off(scene, Frame(complex(WINDOW, WINDOW) / 2, side), rng)
+            scene = cut_off(scene, Square(complex(WINDOW, WINDOW) / 2, side), rng)
         labels = torch.tensor(points).float(), torch.tensor(side).float(), torch.tensor(state)
         return spoil(scene, side, rng), *labels
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from lineament.cameras.distant import compress
-from lineament.faces.alignment import Frame, Points, crop, inverse, transform
+from lineament.faces.alignment import Points, Square, crop, inverse, transform
 from lineament.networks.landmarks import WINDOW
 from lineament.networks.refiner import SIZE
 from lineament.pixels import blur, from_array, resize, to_grey, to_rgb, warp
@@ -36,19 +36,19 @@ def clutter(faces: FaceSet, rng: Rng) -> Tensor:
             cells[:, rng.permutation(16)].unflatten(1, (4, 4)).transpose(2, 3).reshape(3, 112, 112)
         )
         face[:, 96:208, 72:184] = blur(mixed, 3).rot90(int(rng.choice([1, 3])), (1, 2))
-        return crop(face, Frame(127.5 + 127.5j, rng.uniform(150, 330)), WINDOW)
+        return crop(face, Square(127.5 + 127.5j, rng.uniform(150, 330)), WINDOW)
     if kind < 0.72:  # Part of a face that is far too large.
-        frame = Frame(complex(*rng.uniform(70, 186, 2)), side).moved(turn=rng.normal(0, 0.5))
-        return crop(face, frame, WINDOW)
+        square = Square(complex(*rng.uniform(70, 186, 2)), side).moved(turn=rng.normal(0, 0.5))
+        return crop(face, square, WINDOW)
     # Hair, collars and whatever was behind the person, tiled by mirroring.
     edge, along = rng.choice([0, SIZE - 48]), rng.integers(SIZE - 150)
     strip = face[:, edge : edge + 48, along : along + 150]
     if rng.random() < 0.5:
         strip = face[:, along : along + 150, edge : edge + 48].mT
-    frame = Frame(75 + 24j, side * 1.8).moved(
+    square = Square(75 + 24j, side * 1.8).moved(
         turn=rng.integers(4) * math.pi / 2 + rng.normal(0, 0.2)
     )
-    return warp(strip, frame.matrix(WINDOW), _SHAPE, cv2.BORDER_REFLECT)
+    return warp(strip, square.matrix(WINDOW), _SHAPE, cv2.BORDER_REFLECT)
 
 
 def _blotches(rng: Rng) -> Tensor:
@@ -59,7 +59,7 @@ def _blotches(rng: Rng) -> Tensor:
         for octave in range(3)
     ) + rng.choice([0, 0.3, 1]) * smooth_field(rng, WINDOW, round(cells), 3)
     stretch = (
-        Frame(47.5 + 47.5j, WINDOW).moved(turn=rng.normal(0, 0.4) * rng.integers(2)).matrix(WINDOW)
+        Square(47.5 + 47.5j, WINDOW).moved(turn=rng.normal(0, 0.4) * rng.integers(2)).matrix(WINDOW)
     )
     stretch[:, rng.choice([0, 0, 1])] *= rng.choice([1, rng.uniform(0.25, 1)])
     field = warp(field, stretch, _SHAPE, cv2.BORDER_REFLECT)
@@ -90,12 +90,12 @@ def _shapes(rng: Rng) -> Tensor:
 
 
 def paste(
-    scene: Tensor, face: Tensor, points: Points, frame: Frame, rng: Rng
+    scene: Tensor, face: Tensor, points: Points, square: Square, rng: Rng
 ) -> tuple[Tensor, Points]:
-    """The scene with a face in `frame`: its whole square, a tight crop or a soft cut-out."""
-    side = round(frame.side)
+    """The scene with a face in `square`: all of it, a tight crop or a soft cut-out."""
+    side = round(square.side)
     axis = (torch.arange(side) + 0.5) / side - 0.5
-    # The outline is turned and moved, so that it does not give the frame away.
+    # The outline is turned and moved, so that it does not give the square away.
     place = (axis + 1j * axis[:, None] - complex(*rng.normal(0, 0.04, 2))) * np.exp(
         1j * rng.normal(0, 0.3)
     )
@@ -109,15 +109,15 @@ def paste(
         half = 1 if kind < 0.7 else rng.uniform(0.26, 0.48)
         alpha = ((place.real.abs() < half) & ((place.imag - 0.05).abs() < half * 1.15)).float()
     layer = torch.cat([resize(face, (side, side)) * alpha, alpha[None]])
-    layer = warp(layer, inverse(frame.matrix(side)), _SHAPE, cv2.BORDER_CONSTANT)
-    return layer[:3] + scene * (1 - layer[3:]), transform(points, frame.matrix(SIZE))
+    layer = warp(layer, inverse(square.matrix(side)), _SHAPE, cv2.BORDER_CONSTANT)
+    return layer[:3] + scene * (1 - layer[3:]), transform(points, square.matrix(SIZE))
 
 
-def cut_off(scene: Tensor, frame: Frame, rng: Rng) -> Tensor:
+def cut_off(scene: Tensor, square: Square, rng: Rng) -> Tensor:
     """As if the picture ended near the face: beyond that, its edge is repeated."""
-    reach = frame.side * rng.uniform(0.14, 0.6, 4) * (1, 1, 1.3, 1.3)
+    reach = square.side * rng.uniform(0.14, 0.6, 4) * (1, 1, 1.3, 1.3)
     left, right, top, bottom = np.where(rng.random(4) < 0.6, reach, WINDOW)
-    x, y = frame.centre.real, frame.centre.imag + 0.08 * frame.side
+    x, y = square.centre.real, square.centre.imag + 0.08 * square.side
     place = np.arange(WINDOW)
     columns = place.clip(int(x - left), int(x + right)).clip(0, WINDOW - 1)
     rows = place.clip(int(y - top), int(y + bottom)).clip(0, WINDOW - 1)

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lineament.faces.alignment import Frame
+from lineament.faces.alignment import Square
 from lineament.pixels import from_array, size_of, to_grey, to_rgb, warp
 
 Rng = np.random.Generator
@@ -40,8 +40,8 @@ def misalign(face: Tensor, rng: Rng, amount: float) -> Tensor:
     size = size_of(face)
     shift = complex(*rng.normal(0, 0.008 * amount, 2))
     scale, turn = math.exp(rng.normal(0, 0.02 * amount)), rng.normal(0, 0.02 * amount)
-    frame = Frame.whole(size).moved(shift, scale, turn)
-    return warp(face, frame.matrix(size[0]), size, cv2.BORDER_REFLECT)
+    square = Square.whole(size).moved(shift, scale, turn)
+    return warp(face, square.matrix(size[0]), size, cv2.BORDER_REFLECT)
 
 
 def smooth_field(rng: Rng, size: int, cells: int, channels: int = 1) -> Tensor:
