@@ -1,4 +1,5 @@
 import os
+import socket
 from pathlib import Path
 
 import pytest
@@ -43,15 +44,22 @@ def with_yunet(shared, monkeypatch):
 
 @pytest.fixture
 def offline(tmp_path, monkeypatch):
-    """No models folder, an empty cache, and downloads that fail."""
-
-    def refuse(*_, **__):
-        raise OSError("no network")
-
-    monkeypatch.delenv("LINEAMENT_MODELS", raising=False)
-    monkeypatch.setenv("LINEAMENT_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr("huggingface_hub.hf_hub_download", refuse)
-    monkeypatch.setattr("lineament.networks.downloads.subprocess.run", refuse)
+    """No models folder, an empty cache, and a hub and a package index that refuse to connect."""
+    with socket.create_server(("127.0.0.1", 0)) as closed:
+        address = f"http://127.0.0.1:{closed.getsockname()[1]}"
+    for name in list(os.environ):
+        if name.startswith("PIP_") or name == "LINEAMENT_MODELS":
+            monkeypatch.delenv(name)
+    for name, value in {
+        "LINEAMENT_CACHE": str(tmp_path / "cache"),
+        "HF_ENDPOINT": address,
+        "PIP_INDEX_URL": address,
+        "PIP_CONFIG_FILE": os.devnull,
+        "PIP_NO_CACHE_DIR": "1",
+        "no_proxy": "127.0.0.1",
+    }.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr("lineament.networks.downloads._failures", {})
 
 
 @pytest.fixture(scope="session")

@@ -1,19 +1,38 @@
 """Other people's models: taken from the user's folder, else the cache, else downloaded once."""
 
+import contextlib
 import hashlib
 import os
+import re
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
+from urllib.parse import urlsplit
 
 import platformdirs
 
 from lineament.errors import ModelError
 from lineament.files.atomic import write_atomically
+
+_SILENCE_SECONDS = 10.0
+"""The longest wait on one socket. A slow download goes on for as long as bytes arrive."""
+_ANSWER_SECONDS = 15.0
+"""The longest wait for a download to start. A socket's timeout does not bound it: a name look-up
+has none, and it runs anew for each of a host's addresses."""
+_failures: dict[str, str] = {}
+"""Why a download failed in this run: by host where that was out of reach, else by hash."""
+Answer = TypeVar("Answer")
+
+
+class DownloadError(ModelError):
+    """A model is not on this machine, and could not be fetched."""
 
 
 @dataclass(frozen=True)
@@ -25,25 +44,91 @@ class Model:
     sha256: str
     source: str
     fetch: Callable[[str, Path], Path]
-    """Downloads the file of this name into a folder, and gives its path."""
+    """Downloads the file of this name into a folder, and gives its path. It raises
+    ConnectionError where the host is out of reach, and another OSError for any other cause."""
     way_out: str
+
+    @property
+    def host(self) -> str:
+        return urlsplit(self.source).netloc
 
 
 def from_hub(repository: str, name: str, folder: Path) -> Path:
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from huggingface_hub import hf_hub_download  # Slow to import, and needed once.
+    """One request, through the hub's own client: `hf_hub_download` retries for minutes."""
+    import huggingface_hub  # Slow to import, and needed once.
 
-    return Path(hf_hub_download(repository, name, local_dir=folder, token=False))
+    url = huggingface_hub.hf_hub_url(repository, name, endpoint=os.environ.get("HF_ENDPOINT"))
+    host = urlsplit(url).hostname
+    try:
+        client = huggingface_hub.get_session()
+        request = client.build_request("GET", url, timeout=_SILENCE_SECONDS)
+        with contextlib.closing(_in_time(partial(client.send, request, stream=True))) as response:
+            content = response.read()
+    except Exception as error:  # Its HTTP library, and so its errors, change between releases.
+        raise ConnectionError(f"{host}: {str(error) or type(error).__name__}") from error
+    if not response.is_success:
+        raise OSError(f"{host}: HTTP {response.status_code} {response.reason_phrase}")
+    (folder / name).write_bytes(content)
+    return folder / name
+
+
+def _in_time(call: Callable[[], Answer]) -> Answer:
+    """Its thread is a daemon, since an executor's would keep the process from ending."""
+    answer: Future[Answer] = Future()
+
+    def run() -> None:
+        try:
+            answer.set_result(call())
+        except Exception as error:
+            answer.set_exception(error)
+
+    thread = threading.Thread(target=run, daemon=True)
+    thread.start()
+    thread.join(_ANSWER_SECONDS)
+    if not answer.done():
+        raise TimeoutError(f"no answer in {_ANSWER_SECONDS:g} s")
+    return answer.result()
 
 
 def from_index(requirement: str, sha256: str, name: str, folder: Path) -> Path:
     """Have pip fetch one wheel from the user's own index; nothing is built or installed."""
-    listing = folder / "requirement.txt"
+    listing, log = folder / "requirement.txt", folder / "pip.log"
     listing.write_text(f"{requirement} --hash=sha256:{sha256}\n")
-    options = ["--no-deps", "--only-binary=:all:", "--require-hashes", "--no-input", "--retries=1"]
-    command = [sys.executable, "-I", "-m", "pip", "download", *options, "-r", listing, "-d", folder]
-    subprocess.run(command, check=True, capture_output=True)  # type: ignore[arg-type]
+    log.touch()
+    command = [sys.executable, "-I", "-X", "utf8", "-m", "pip", "download", "--no-deps"]
+    command += ["--only-binary=:all:", "--require-hashes", "-r", str(listing), "-d", str(folder)]
+    command += ["--no-input", "--disable-pip-version-check", "--no-color", f"--log={log}"]
+    command += ["--retries=0", f"--timeout={_SILENCE_SECONDS}"]
+    with subprocess.Popen(
+        command,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        env=os.environ | {"PIP_RESUME_RETRIES": "0"},  # As an option, older pips would refuse it.
+        encoding="utf-8",
+        errors="replace",
+    ) as pip:
+        try:
+            _, complaints = pip.communicate(timeout=_ANSWER_SECONDS)
+        except subprocess.TimeoutExpired:
+            if b"Downloading " not in log.read_bytes():
+                pip.kill()
+                raise ConnectionError(f"pip: no answer in {_ANSWER_SECONDS:g} s") from None
+            _, complaints = pip.communicate()
+    if pip.returncode:
+        raise OSError(f"pip: {_pips_cause(log.read_text('utf-8', 'replace'), complaints)}")
     return folder / name
+
+
+def _pips_cause(log: str, complaints: str) -> str:
+    """Of an index out of reach, pip says only "No matching distribution"; its log says why."""
+    unreached = re.findall(r"Could not fetch URL (.*) - skipping", log)
+    if unreached and "No matching distribution" in complaints:
+        # Older pips wrap the cause in urllib3's account of its pool and connection objects.
+        cause = re.sub(r"\w+Pool\(.*?\(Caused by (.*)\)$", r"\1", unreached[0])
+        return re.sub(r"<[^<>]* at 0x\w+>[:,] ", "", cause)
+    lines = complaints.strip().splitlines() or ["it stopped without a message"]
+    errors = [line for line in lines if re.match(r"ERROR: |× |[\w.]+Error: ", line)]
+    return (errors or lines)[-1].removeprefix("ERROR: ").removeprefix("× ")
 
 
 DETECTOR = Model(
@@ -79,31 +164,59 @@ def file_hash(path: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
+def is_at_hand(model: Model) -> bool:
+    """Whether `locate` would give the model without a download."""
+    try:
+        return _find(model) is not None
+    except ModelError:
+        return False
+
+
 def locate(model: Model) -> Path:
-    """The model's file, checked against its hash."""
+    """The model's file, checked against its hash. A failed download is not tried again."""
+    if path := _find(model):
+        return path
+    cause = _failures.get(model.host) or _failures.get(model.sha256)
+    if cause is None:
+        try:
+            return _download(model)
+        except OSError as error:
+            cause = str(error)
+            _failures[model.host if isinstance(error, ConnectionError) else model.sha256] = cause
+    place = _models_folder() or f"{cache_folder()} or the folder that LINEAMENT_MODELS names"
+    raise DownloadError(
+        f"could not download {model.names[0]} ({cause}): get it from {model.source}"
+        f" and put it in {place}, or use {model.way_out}"
+    )
+
+
+def forget_failures() -> None:
+    """Let downloads be tried again, as at the start of a run."""
+    _failures.clear()
+
+
+def _models_folder() -> Path | None:
     folder = os.environ.get("LINEAMENT_MODELS")
-    for name in model.names if folder else ():
-        path = Path(str(folder), name).expanduser()
-        if path.is_file():
+    return Path(folder).expanduser() if folder else None
+
+
+def _find(model: Model) -> Path | None:
+    """A wrong file in the user's folder is an error; one in the cache is downloaded again."""
+    if folder := _models_folder():
+        for path in filter(Path.is_file, (folder / name for name in model.names)):
             if file_hash(path) != model.sha256:
                 raise ModelError(f"{path} is damaged or another model; get it from {model.source}")
             return path
-    cached = cache_folder() / model.names[0]
-    if not cached.is_file() or file_hash(cached) != model.sha256:
-        _download(
-            model, cached, folder or f"{cached.parent} or the folder that LINEAMENT_MODELS names"
-        )
-    return cached
+    cached = (cache_folder() / name for name in model.names)
+    return next((p for p in cached if p.is_file() and file_hash(p) == model.sha256), None)
 
 
-def _download(model: Model, target: Path, place: str) -> None:
-    advice = f"get it from {model.source} and put it in {place}, or use {model.way_out}"
-    with tempfile.TemporaryDirectory() as scratch:
-        try:
-            path = model.fetch(target.name, Path(scratch))
-            whole = file_hash(path) == model.sha256
-        except Exception as error:  # Each client has its own errors, and one cure fits all.
-            raise ModelError(f"could not download {target.name}: {advice}") from error
-        if not whole:
-            raise ModelError(f"the download of {target.name} is damaged: {advice}")
+def _download(model: Model) -> Path:
+    target = cache_folder() / model.names[0]
+    # On Windows, a pip that was just killed may still hold its log open.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        path = model.fetch(target.name, Path(scratch))
+        if file_hash(path) != model.sha256:
+            raise OSError("it arrived damaged")
         write_atomically(target, path.read_bytes())
+    return target
