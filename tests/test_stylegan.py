@@ -1,5 +1,6 @@
 import os
 import pickle
+import pickletools
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,7 @@ import safetensors.torch
 import torch
 
 import lineament
+from lineament.networks.pickles import read_generator
 from lineament.networks.stylegan import is_pickle, load_stylegan
 from lineament.networks.weight_files import SHIPPED
 
@@ -21,6 +23,12 @@ def test_matches_the_reference_implementation(kind):
     styles = generator.style(expected[f"{kind}.latents"])[None]
     assert styles.shape[1] == generator.layers
     assert (generator.synthesise(styles) - expected[f"{kind}.picture"]).abs().max() < 1e-4
+
+
+def test_tensorflows_noise_strengths_are_numpy_scalars():
+    path = FILES / "stylegan2-tensorflow.pkl"
+    assert "scalar" in {argument for _, argument, _ in pickletools.genops(path.read_bytes())}
+    assert read_generator(path)["synthesis.b4.conv1.noise_strength"] == pytest.approx(0.030933768)
 
 
 @pytest.mark.parametrize("kind", KINDS[1:])

@@ -42,6 +42,11 @@ def _numbers(dtype: _Box, content: bytes, shape: tuple[int, ...] = (), order: An
     return torch.from_numpy(values.copy())
 
 
+def _unboxed(value: Any) -> Any:
+    """An array as a tensor. Anything else stays as it is; a NumPy scalar is already a number."""
+    return value.values() if isinstance(value, _Array) else value
+
+
 def _tensor(storage: Any, offset: int, shape: Any, strides: Any, *_: Any) -> Tensor:
     return torch._utils._rebuild_tensor(storage, offset, shape, strides)
 
@@ -79,7 +84,7 @@ def read_generator(path: Path) -> Fields:
 def _flatten(module: Any, prefix: str = "") -> Fields:
     state = module.state if isinstance(module, _Box) else module
     own = {**state, **state["_parameters"], **state["_buffers"]}
-    fields = {prefix + k: v.values() if isinstance(v, _Array) else v for k, v in own.items()}
+    fields = {prefix + name: _unboxed(value) for name, value in own.items()}
     for name, child in state["_modules"].items():
         fields |= _flatten(child, f"{prefix}{name}.")
     return fields
@@ -89,7 +94,7 @@ def _from_tensorflow(state: Fields) -> Fields:
     """Under the names, and in the layout, of the PyTorch files."""
     options = state["static_kwargs"]
     mapping, synthesis = (
-        {name: array.values() for name, array in state["components"][part].state["variables"]}
+        {name: _unboxed(value) for name, value in state["components"][part].state["variables"]}
         for part in ("mapping", "synthesis")
     )
     fields: Fields = {"c_dim": options.get("label_size", 0)}
