@@ -1,8 +1,10 @@
 """Which device runs the networks, at which precision, and how many faces at a time."""
 
+import logging
 import os
 
 import torch
+from torch.nn import functional as F
 
 from lineament.errors import SettingsError
 
@@ -12,26 +14,43 @@ _LARGEST_BATCH = 32
 
 
 def choose_device(name: str = "auto") -> torch.device:
-    """The named device; for "auto", CUDA or MPS where there is one, else the CPU."""
+    """The named device; for "auto", CUDA or MPS where a trial runs there, else the CPU."""
+    # torchrun starts a process for each GPU, and none of them may go to the CPU alone.
+    rank = os.environ.get("LOCAL_RANK")
+    if rank and (name == "cuda" or (name == "auto" and torch.cuda.is_available())):
+        name = f"cuda:{rank}"
     if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "mps" if _mps_will_do() else "cpu"
-    if name == "cuda" and "LOCAL_RANK" in os.environ:  # torchrun starts a process for each GPU.
-        name = f"cuda:{os.environ['LOCAL_RANK']}"
+        for kind, backend in (("cuda", torch.cuda), ("mps", torch.mps)):
+            if backend.is_available():
+                try:
+                    return _try_out(kind)
+                except Exception as error:
+                    logging.getLogger(__name__).warning("not using %s: %s", kind, _cause(error))
+    if name in ("auto", "cpu"):
+        return torch.device("cpu")
     try:
-        return torch.zeros(1, device=name).device
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise SettingsError(f"device {name!r} is not available; try cpu") from error
+        return _try_out(name)
+    except Exception as error:  # Each backend has errors of its own.
+        raise SettingsError(
+            f"device {name!r} is not available ({_cause(error)}); try cpu"
+        ) from error
 
 
-def _mps_will_do() -> bool:
-    """Older systems lack some of what the networks use, such as Fourier transforms."""
-    if not torch.mps.is_available():
-        return False
-    try:
-        torch.fft.rfft2(torch.ones(4, 4, device="mps")).real.flatten().long().bincount().cpu()
-    except (RuntimeError, TypeError):
-        return False
-    return True
+def _try_out(name: str) -> torch.device:
+    """Run a kernel from each library that the networks use, and wait for the result.
+
+    torch calls a CUDA card available even where it has no kernels for it, and MPS on older
+    systems lacks Fourier transforms.
+    """
+    ones = torch.ones(1, 1, 4, 4, device=name)
+    spectrum = torch.fft.rfft2(F.conv2d(ones @ ones, ones, padding=2))
+    spectrum.abs().flatten().long().bincount().cpu()
+    return ones.device
+
+
+def _cause(error: Exception) -> str:
+    """torch follows the first line with advice on debugging."""
+    return str(error).strip().partition("\n")[0] or type(error).__name__
 
 
 def _has_bfloat16(device: torch.device) -> bool:
