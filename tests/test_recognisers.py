@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -8,8 +10,10 @@ from onnx import TensorProto, helper, numpy_helper
 
 import lineament
 from lineament.networks.graph import Graph
+from lineament.networks.mapping import Mapping
 from lineament.networks.recogniser import Recogniser
-from lineament.pixels import middle
+from lineament.networks.store import Networks
+from lineament.pixels import middle, resize
 
 
 class Builder:
@@ -100,6 +104,45 @@ def test_scaling(tmp_path, face):
     assert Recogniser(plain, "unit").template(tensor(face) / 2 + 0.5) == pytest.approx(
         Recogniser(plain).template(tensor(face) / 4 + 0.75), abs=1e-3
     )
+
+
+def test_bgr_file_gives_the_template_of_its_rgb_twin(tmp_path, face):
+    rgb, model = Recogniser(saved(iresnet(), tmp_path / "rgb.onnx")), iresnet()
+    first = model.graph.initializer[0]
+    first.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(first)[:, ::-1], first.name))
+    path, crop = saved(model, tmp_path / "bgr.onnx"), middle(tensor(face))
+    bgr, expected = Recogniser(path, "signed-bgr"), rgb.template_of_middle(crop)
+    assert bgr.template_of_middle(crop) == pytest.approx(expected, abs=1e-5)
+    assert bgr.differentiable(crop).numpy() == pytest.approx(expected, abs=1e-5)
+    assert Recogniser(path).template_of_middle(crop) != pytest.approx(expected, abs=1e-3)
+
+
+def test_each_channel_order_has_its_own_mapping(offline, tmp_path, monkeypatch):
+    monkeypatch.setattr("lineament.networks.store.fit_mapping", lambda *_: Mapping(512, 16))
+    files = {
+        "recogniser": saved(iresnet(), tmp_path / "r.onnx"),
+        "generator": Path(__file__).with_name("stylegan") / "stylegan2.pkl",
+    }
+    for scaling in ("signed", "auto", "signed-bgr"):
+        assert Networks(torch.device("cpu"), scaling=scaling, **files).mapping
+    assert len(list((tmp_path / "cache").glob("mapping-*"))) == 2
+
+
+@pytest.mark.parametrize("shape", [(3, 768, 768), (1, 24, 24), (3, 112, 150)])
+def test_gradient_is_torchs_own_without_the_step_that_mps_lacks(shape, tmp_path):
+    recogniser = Recogniser(saved(iresnet(), tmp_path / "r.onnx"))
+    crop = torch.rand(shape, generator=torch.Generator().manual_seed(0)).requires_grad_()
+
+    def gradient(picture):
+        value = recogniser.differentiable(picture)[0]
+        with torch.autograd.profiler.profile() as profile:
+            (result,) = torch.autograd.grad(value, crop)
+        return result, any("_aa_backward" in event.name for event in profile.function_events)
+
+    ours, ours_needs_it = gradient(crop)
+    theirs, theirs_needs_it = gradient(resize(crop, (112, 112)))
+    assert (ours - theirs).norm() < 1e-3 * theirs.norm()
+    assert (ours_needs_it, theirs_needs_it) == (False, True)
 
 
 def test_weights_beside_the_graph(tmp_path, face):

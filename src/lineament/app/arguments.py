@@ -86,7 +86,8 @@ RecogniserFile = Annotated[
 ScalingOption = Annotated[
     Scaling,
     Option(
-        help="Its input: signed is -1 to 1, unit 0 to 1, bytes 0 to 255.", rich_help_panel=MODELS
+        help="Its input: signed is -1 to 1, unit 0 to 1, bytes 0 to 255; signed-bgr for AdaFace.",
+        rich_help_panel=MODELS,
     ),
 ]
 Ray = Annotated[

@@ -1,7 +1,7 @@
 """A face recogniser in an ONNX file: it turns a face into a template."""
 
 import hashlib
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,7 +14,7 @@ from torch.nn import functional as F
 from lineament.errors import ModelError
 from lineament.networks import downloads
 from lineament.options import Scaling
-from lineament.pixels import middle, resize, to_rgb
+from lineament.pixels import middle, resize, size_of, to_rgb
 
 if TYPE_CHECKING:
     import onnx
@@ -22,18 +22,18 @@ if TYPE_CHECKING:
     from lineament.networks.graph import Graph
 
 SIDE = 112
-_RANGES = {"signed": (-1, 1), "unit": (0, 1), "bytes": (0, 255)}
+_RANGES = {"signed": (-1, 1), "unit": (0, 1), "bytes": (0, 255), "signed-bgr": (-1, 1)}
 _TYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16}
 _LENGTHS = range(16, 4097)
 
 
 class Recogniser:
-    """SFace, or an ArcFace file that takes N×3×112×112 RGB.
+    """SFace, or an ArcFace file that takes N×3×112×112 pictures.
 
     Args:
         path: None is SFace, which is downloaded.
         scaling: The range of its input. `auto` is 0 to 255 for a graph that starts by scaling its
-            own input, as SFace does, and otherwise −1 to 1.
+            own input, as SFace does, and otherwise −1 to 1. All are RGB but `signed-bgr`.
         device: Where gradients are taken.
     """
 
@@ -81,7 +81,10 @@ class Recogniser:
 
     def differentiable(self, crop: Tensor) -> Tensor:
         """As `template_of_middle`, with gradients."""
-        return F.normalize(self.graph(self._prepare(crop.to(self._device))[None]).flatten(), dim=0)
+        # Resized by matrices, since MPS has no backward pass for antialiased bicubic.
+        down, across = (_resizing(length, self._device) for length in size_of(crop))
+        small = down @ crop.to(self._device) @ across.T
+        return F.normalize(self.graph(self._prepare(small)[None]).flatten(), dim=0)
 
     @cached_property
     def graph(self) -> "Graph":
@@ -113,11 +116,18 @@ class Recogniser:
 
     def _prepare(self, crop: Tensor) -> Tensor:
         low, high = _RANGES[self.scaling]
-        return resize(to_rgb(crop), (SIDE, SIDE)).clamp(0, 1) * (high - low) + low
+        pixels = resize(to_rgb(crop), (SIDE, SIDE)).clamp(0, 1) * (high - low) + low
+        return pixels.flip(0) if self.scaling == "signed-bgr" else pixels
 
     def _run(self, pixels: Tensor) -> NDArray[np.float32]:
         batch = np.ascontiguousarray(pixels[None].numpy(), _TYPES[self._input.type])
         return self._session.run(None, {self._input.name: batch})[0].ravel().astype(np.float32)
+
+
+@cache
+def _resizing(length: int, device: torch.device) -> Tensor:
+    """(112, length): what `resize` does along one axis."""
+    return resize(torch.eye(length)[None], (SIDE, length))[0].to(device)
 
 
 def _scales_itself(model: "onnx.ModelProto") -> bool:
