@@ -1,9 +1,10 @@
 """MobileStyleGAN (Belousov, 2021), frozen, and split where the encoder takes over."""
 
+import copy
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Protocol
+from typing import Protocol, Self
 
 import torch
 from torch import Tensor, nn
@@ -123,6 +124,10 @@ class Generator(nn.Module):
         self.head_modulation = nn.Linear(STYLE, 64)
         self.head = nn.Linear(64, 12)
         self.haar = nn.Buffer(_haar(12), persistent=False)
+
+    def for_gradients(self) -> Self:
+        """Itself; or, since gradients vanish in float16, a float32 copy where it has that type."""
+        return copy.deepcopy(self).float() if self.constant.dtype == torch.float16 else self
 
     def style(self, latent: Tensor) -> Tensor:
         x = (latent * (latent.square().mean(1, keepdim=True) + 1e-8).rsqrt()).to(self.constant)

@@ -24,9 +24,9 @@ def regression_loss(
         weight = effect[..., None, None] * face_weight(32).to(effect)
         variance = (truth.var((0, 2, 3), keepdim=True) * weight).mean()
     feature_error = ((features.float() - truth).square() * weight).mean() / variance
-    style_error = (style.float() - true_style).square().mean() / true_style.var(0).mean().clamp_min(
-        0.01
-    )
+    # A batch of one has no sample variance, and NaN would cancel every step.
+    spread = true_style.var(0, correction=min(len(true_style) - 1, 1)).mean().clamp_min(0.01)
+    style_error = (style.float() - true_style).square().mean() / spread
     return feature_error + 0.05 * style_error
 
 
@@ -36,6 +36,7 @@ class EncoderRecipe:
     muon = True
 
     def __init__(self, generator: Generator, samples: Samples) -> None:
+        generator = generator.for_gradients()
         self.generator, self.samples = generator, samples
         encoder = Encoder()
         styles = torch.tensor(samples.styles)

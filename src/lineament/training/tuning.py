@@ -58,7 +58,8 @@ class TuningRecipe:
         samples: Samples,
     ) -> None:
         self.network: nn.Module = encoder.train().requires_grad_()
-        self.generator, self.refiner, self.faces, self.samples = generator, refiner, faces, samples
+        self.generator = generator.for_gradients()
+        self.refiner, self.faces, self.samples = refiner, faces, samples
 
     def sample(self, rng: Rng, held_out: bool = False) -> tuple[Tensor, ...]:
         """One of the generator's faces and one real face, and the corner of the real one's crop."""
