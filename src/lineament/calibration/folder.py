@@ -41,14 +41,20 @@ def save_camera(file: CameraFile, folder: Path) -> Path:
 
 def copy_camera(source: Path, folder: Path, refiner: str) -> Path:
     """The same camera with a tuned refiner; its other files stay where they are."""
-    moved = relocated(
-        read_camera_file(source),
-        lambda name: Path(os.path.relpath(source.parent / name, folder)).as_posix(),
-    )
+    moved = relocated(read_camera_file(source), lambda name: _way(folder, source.parent / name))
     file, target = moved.model_copy(update={"refiner": refiner}), folder / CAMERA_NAME
     if target.exists() and read_camera_file(target) != file:
         raise InputError(f"{target} already exists; choose another folder")
     return target if target.exists() else save_camera(file, folder)
+
+
+def _way(folder: Path, file: Path) -> str:
+    """From the folder to the file. Links are resolved first, since ".." does not undo one."""
+    file = file.parent.resolve() / file.name
+    try:
+        return Path(os.path.relpath(file, folder.resolve())).as_posix()
+    except ValueError:  # No relative path leads to another Windows drive.
+        return file.as_posix()
 
 
 def save_design(design: Design, folder: Path, bayer: Bayer | None = None) -> Path:
