@@ -47,7 +47,7 @@ def test_grey_colour_and_alpha_in_any_pairing(light, scene):
     expected = picture(light)
     assert psnr(expected[30:98, 30:98], scene[30:98, 30:98]) > 20
     rgba = np.dstack([PSF] * 3 + [np.ones_like(PSF)])
-    assert psnr(picture(np.dstack([light, light[..., :1]]), rgba), expected) > 50
+    assert psnr(picture(np.dstack([light, np.ones_like(PSF)]), rgba), expected) > 50
     tinted = PSF[..., None] * np.float32([1, 0.8, 0.5])
     assert psnr(picture(light[..., 1], tinted), picture(light[..., 1])) > 45
 

@@ -1,27 +1,21 @@
 """Lensless captures and PSFs: the sensor's numbers, with no colour management."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import tifffile
 from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
 
 from lineament.errors import InputError
-from lineament.files.pictures import (
-    Source,
-    check_size,
-    from_memory,
-    open_image,
-    reading,
-    split_alpha,
-    stored_values,
-)
-
-_NPY, _NPZ, _MAT = b"\x93NUMPY", b"PK\x03\x04", b"MATLAB"
-_TIFF = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+from lineament.files.decoding import decode, from_image
+from lineament.files.faults import MAX_PIXELS, check_size, reading
+from lineament.files.kinds import MAT, NPY, TIFF, ZIP, first_bytes
+from lineament.files.pictures import Source, from_memory, split_alpha
+from lineament.files.stored import Stored
+from lineament.pixels import from_array
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,58 +32,70 @@ class RawFrame:
     balance: tuple[float, float, float] | None = None
 
 
-def read_frame(source: Source) -> RawFrame:
+def read_frame(source: Source, most_pixels: int = MAX_PIXELS) -> RawFrame:
+    """A file past `most_pixels` is refused from its header."""
     with reading(source):
         if isinstance(source, Tensor | np.ndarray):
-            return _from_array(source)
+            return _from_array(source, most_pixels)
         if isinstance(source, Image.Image):
-            return _from_image(source, None)
-        return _read_file(Path(source))
+            check_size(source.height, source.width, most_pixels)
+            return from_stored(from_image(source))
+        return _read_file(Path(source), most_pixels)
 
 
 def read_capture(source: Source) -> Tensor:
     return read_frame(source).values
 
 
-def _from_array(array: NDArray[np.generic] | Tensor) -> RawFrame:
+def from_stored(stored: Stored) -> RawFrame:
+    """The counts as the file holds them, whatever depth it states."""
+    samples = stored.samples
+    counts = _counts(samples.dtype.name)
+    values = from_array(samples if counts > 1 else samples.astype(np.float32))
+    if counts == 1:
+        _check_alpha(values)
+    return RawFrame(split_alpha(values)[0].contiguous(), counts)
+
+
+def _from_array(array: NDArray[np.generic] | Tensor, most_pixels: int) -> RawFrame:
     name = (
         array.dtype.name
         if isinstance(array, np.ndarray)
         else str(array.dtype).removeprefix("torch.")
     )
-    counts = np.iinfo(name).max if name in ("uint8", "int8", "uint16", "int16") else 1
-    return RawFrame(split_alpha(from_memory(array))[0].contiguous(), counts)
+    values = from_memory(array, most_pixels)
+    if name != "uint8":
+        _check_alpha(values)
+    return RawFrame(split_alpha(values)[0].contiguous(), _counts(name))
 
 
-def _from_image(image: Image.Image, path: Path | None) -> RawFrame:
-    deep = image.mode.startswith("I") or any(
-        ";16" in str(t.args) for t in getattr(image, "tile", ())
-    )
-    counts = 1 if image.mode == "F" else 65535 if deep else 255
-    return RawFrame(split_alpha(stored_values(image, path))[0].contiguous(), counts)
+def _counts(dtype: str) -> int:
+    return np.iinfo(dtype).max if dtype in ("uint8", "int8", "uint16", "int16") else 1
 
 
-def _read_file(path: Path) -> RawFrame:
-    with path.open("rb") as stream:
-        start = stream.read(8)
-    if start.startswith(_NPY):
-        return _from_array(np.load(path, mmap_mode="r"))
-    if start.startswith(_NPZ):
+def _check_alpha(values: Tensor) -> None:
+    """A last band that varies is a measurement: a Bayer plane, or another wavelength."""
+    _, last = split_alpha(values)
+    if last is not None and (last != last[0, 0, 0]).any():
+        raise InputError(
+            f"its {len(values)} bands are not grey, RGB or RGBA; save one band or three, "
+            "or a Bayer sensor's planes as their mosaic"
+        )
+
+
+def _read_file(path: Path, most_pixels: int) -> RawFrame:
+    start = first_bytes(path)
+    if start.startswith(NPY):
+        return _from_array(np.load(path, mmap_mode="r"), most_pixels)
+    if start.startswith(ZIP):
         with np.load(path) as archive:
-            return _from_array(
-                archive[_only_picture({name: _shape(archive, name) for name in archive})]
-            )
-    if start.startswith(_MAT):
-        return _read_mat(path)
-    if start.startswith(_TIFF):
-        with tifffile.TiffFile(path) as tiff:
-            check_size(tiff.pages.first.imagelength, tiff.pages.first.imagewidth)
-            if tiff.pages.first.is_dng:
-                return _read_dng(path)
-            _only_picture({"the stack": tiff.series[0].shape})
-            return _from_array(tiff.asarray())
-    with open_image(path) as image:
-        return _from_image(image, path)
+            name = _only_picture({name: _shape(archive, name) for name in archive}, most_pixels)
+            return _from_array(archive[name], most_pixels)
+    if start.startswith(MAT):
+        return _read_mat(path, most_pixels)
+    if start.startswith(TIFF):
+        return _read_tiff(path, most_pixels)
+    return from_stored(decode(path, most_pixels))
 
 
 def _shape(archive: np.lib.npyio.NpzFile, name: str) -> tuple[int, ...]:
@@ -100,7 +106,7 @@ def _shape(archive: np.lib.npyio.NpzFile, name: str) -> tuple[int, ...]:
         return np.lib.format.read_array_header_1_0(stream)[0]
 
 
-def _only_picture(shapes: dict[str, tuple[int, ...]]) -> str:
+def _only_picture(shapes: dict[str, tuple[int, ...]], most_pixels: int) -> str:
     """The one array that can be a picture; numbers and lists beside it are passed over."""
     names = [name for name, shape in shapes.items() if sum(length > 4 for length in shape) >= 2]
     if len(names) != 1:
@@ -109,36 +115,44 @@ def _only_picture(shapes: dict[str, tuple[int, ...]]) -> str:
             f"must hold one picture, but holds {found}; save the one that is meant alone"
         )
     *others, height, width = sorted(shapes[names[0]])
-    check_size(height * -(-int(np.prod(others)) // 4), width)
+    check_size(height * -(-math.prod(others) // 4), width, most_pixels)
     return names[0]
 
 
-def _read_mat(path: Path) -> RawFrame:
+def _read_mat(path: Path, most_pixels: int) -> RawFrame:
     from scipy import io  # Slow to import.
 
     if io.matlab.matfile_version(path)[0] == 2:
         raise InputError("MATLAB 7.3 files are not read; save it with -v7")
-    name = _only_picture({name: shape for name, shape, _ in io.whosmat(path)})
-    return _from_array(io.loadmat(path, variable_names=[name])[name])
+    name = _only_picture({name: shape for name, shape, _ in io.whosmat(path)}, most_pixels)
+    return _from_array(io.loadmat(path, variable_names=[name])[name], most_pixels)
 
 
-def _read_dng(path: Path) -> RawFrame:
-    import rawpy
+def _read_tiff(path: Path, most_pixels: int) -> RawFrame:
+    from tifffile import TiffFile  # Photos, which import this module too, need none of it.
 
-    with path.open("rb") as stream, rawpy.imread(stream) as raw:
-        check_size(raw.sizes.raw_height, raw.sizes.raw_width)
-        counts, bayer = raw.raw_image_visible.copy(), None
-        if counts.ndim == 3:
-            counts = counts[..., : raw.num_colors]
-        elif raw.num_colors > 1:
-            bayer = "".join(
-                chr(raw.color_desc[colour]) for colour in raw.raw_colors_visible[:2, :2].flat
+    from lineament.files import tiff
+
+    with TiffFile(path) as file:
+        pages = tiff.full_pages(file)
+        if file.pages.first.is_dng:
+            return _read_dng(path, most_pixels)
+        if tiff.are_colour_planes(file, pages, "CQ"):
+            return from_stored(tiff.read_planes(pages, most_pixels))
+        if len(pages) > 1:
+            raise InputError(
+                f"must hold one picture, but holds {len(pages)} pages; "
+                "save the one that is meant alone"
             )
-            if raw.raw_pattern.shape != (2, 2):
-                raise InputError("only Bayer colour filters are supported")
-        red, green, blue, _ = raw.camera_whitebalance
-        balance = (red / green, 1.0, blue / green) if min(red, green, blue) > 0 else None
-        black = float(np.mean(raw.black_level_per_channel))
-        return RawFrame(
-            from_memory(counts).contiguous(), 65535, black, raw.white_level, bayer, balance
-        )
+        stored = tiff.read_page(pages[0], most_pixels)
+    if stored.remarks:
+        raise InputError(tiff.not_colour(pages[0]))
+    return from_stored(stored)
+
+
+def _read_dng(path: Path, most_pixels: int) -> RawFrame:
+    from lineament.files.dng import sensor_counts
+
+    raw = sensor_counts(path, most_pixels)
+    values = from_memory(raw.counts).contiguous()
+    return RawFrame(values, 65535, raw.black_level, raw.white_level, raw.bayer, raw.balance)

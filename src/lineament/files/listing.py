@@ -1,23 +1,25 @@
 """From the paths that a user names to the files that are meant."""
 
-import contextlib
+import heapq
+import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from PIL import Image
-
+from lineament.files.kinds import CAPTURES, PICTURES, VIDEOS, is_video
 from lineament.files.marks import marked_input
 
-
-def _suffixes(names: str) -> frozenset[str]:
-    return frozenset(f".{name}" for name in names.split())
-
-
-PICTURES = _suffixes("jpg jpeg jpe jfif png tif tiff webp bmp pgm ppm pnm gif heic heif avif jp2")
-VIDEOS = _suffixes("mp4 m4v mov mkv webm avi mpg mpeg ts mts m2ts flv wmv asf ogv 3gp h264 264 y4m")
-CAPTURES = PICTURES | _suffixes("npy npz mat dng")
+__all__ = [
+    "CAPTURES",
+    "PICTURES",
+    "VIDEOS",
+    "Input",
+    "Listing",
+    "is_video",
+    "list_files",
+    "list_inputs",
+]
 
 
 @dataclass(frozen=True)
@@ -33,42 +35,71 @@ class Listing:
     skipped: list[Path] = field(default_factory=list)
 
 
-def is_video(path: Path) -> bool:
-    """A file with a video's extension, or an animated GIF."""
-    with contextlib.suppress(Exception), Image.open(path, formats=("GIF",)) as image:
-        return getattr(image, "is_animated", False)
-    return path.suffix.lower() in VIDEOS
-
-
 def list_inputs(
     paths: Iterable[Path], suffixes: frozenset[str] = PICTURES, leave_out: Iterable[Path] = ()
 ) -> Listing:
-    """Files as named, and folders searched to any depth; each file once.
+    """Files as named, and folders searched to any depth and through links; each file once.
 
     Within folders, hidden files, other kinds of file, `leave_out` and Lineament's own results are
-    skipped.
+    skipped. Where `suffixes` include `VIDEOS`, a video is taken whatever its name.
     """
     listing, seen = Listing(), set()
-    unwanted = {path.resolve() for path in leave_out}
+    unwanted = {_real(path) for path in leave_out}
+    any_video = suffixes >= VIDEOS
     for named in paths:
         is_folder = named.is_dir()
-        for path in list_files(named) if is_folder else [named]:
+        files, unsearched = _search(named) if is_folder else ([named], [])
+        listing.skipped += unsearched
+        for path in files:
             relative = path.relative_to(named) if is_folder else Path(path.name)
+            real = _real(path)
             if is_folder and (
-                path.suffix.lower() not in suffixes
-                or any(part.startswith(".") for part in relative.parts)
-                or path.resolve() in unwanted
+                _is_hidden(relative)
+                or real in unwanted
+                or not (path.suffix.lower() in suffixes or (any_video and is_video(path)))
                 or marked_input(path)
             ):
                 listing.skipped.append(path)
-            elif path.resolve() not in seen:
-                seen.add(path.resolve())
+            elif real not in seen:
+                seen.add(real)
                 listing.inputs.append(Input(path, relative))
     return listing
 
 
 def list_files(folder: Path) -> list[Path]:
-    return sorted((path for path in folder.rglob("*") if not path.is_dir()), key=_in_order)
+    return _search(folder)[0]
+
+
+def _search(top: Path) -> tuple[list[Path], list[Path]]:
+    """The files below a folder; and the folders that cannot be read, or are links to above it."""
+    files, unsearched, seen, above = [], [], set(), _real(top).parents
+    # A folder that can be reached in several ways keeps its plainest name: not hidden, not linked.
+    waiting = [(False, 0, top)]
+    while waiting:
+        _, links, folder = heapq.heappop(waiting)
+        real = _real(folder)
+        if real in seen:
+            continue
+        seen.add(real)
+        if real in above or not os.access(folder, os.R_OK | os.X_OK):
+            unsearched.append(folder)
+            continue
+        for path in folder.iterdir():
+            if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises for a link into a locked folder)
+                hidden = _is_hidden(path.relative_to(top))
+                heapq.heappush(waiting, (hidden, links + path.is_symlink(), path))
+            else:
+                files.append(path)
+    return sorted(files, key=_in_order), unsearched
+
+
+def _real(path: Path) -> Path:
+    """`Path.resolve` raises for a link to itself."""
+    return Path(os.path.realpath(path))
+
+
+def _is_hidden(relative: Path) -> bool:
+    return any(part.startswith(".") for part in relative.parts)
 
 
 def _in_order(path: Path) -> str:

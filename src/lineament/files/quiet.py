@@ -1,9 +1,13 @@
 """Keeping the decoders' warnings from the user, who gets one line about each fault."""
 
 import contextlib
+import logging
 import threading
 import warnings
 from collections.abc import Iterator
+
+for _decoder in ("tifffile", "imagecodecs", "PIL"):  # With no handler, Python prints their logs.
+    logging.getLogger(_decoder).addHandler(logging.NullHandler())
 
 _lock = threading.Lock()
 _inside: list[object] = []

@@ -1,10 +1,12 @@
-"""Video through PyAV, one frame at a time: upright, with square pixels, and progressive."""
+"""Video through PyAV, one frame at a time: upright sRGB, with square pixels, and progressive."""
 
 import contextlib
+import struct
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import av
 import av.filter
@@ -14,11 +16,16 @@ from numpy.typing import NDArray
 
 from lineament.errors import InputError
 from lineament.files.atomic import replacing
-from lineament.files.pictures import check_size, reading
+from lineament.files.containers import clock_origin, lacks_its_end, open_video
+from lineament.files.faults import check_size, reading
+from lineament.files.hdr import HLG, PQ, tone_map
+from lineament.files.sound import Sound, plan_sound
+from lineament.files.stored import upright
 
-_CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,gif,h264,hevc,yuv4mpegpipe"
-"""FFmpeg's other readers include playlists, which would open further files and addresses."""
 _MISSING_SECONDS = 0.5
+_STATE_THEIR_LENGTH = ("mov", "matroska", "avi", "asf", "flv", "mxf")
+"""The length of other files is FFmpeg's estimate."""
+_DECODING_TIMES_ONLY = ("avi", "asf")
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,17 +34,6 @@ class VideoFrame:
     time: float
     """Seconds, on the file's own clock."""
     array: NDArray[np.uint8]
-
-
-@contextlib.contextmanager
-def _open(path: Path) -> Iterator[InputContainer]:
-    with path.open("rb") as stream:
-        with reading(path):
-            container = av.open(stream, "r", options={"format_whitelist": _CONTAINERS})
-        with container:
-            if not container.streams.video:
-                raise InputError(f"{path}: holds no video")
-            yield container
 
 
 class Video:
@@ -49,42 +45,102 @@ class Video:
         """After a pass: why it ended early, if it did."""
 
     def __iter__(self) -> Iterator[VideoFrame]:
-        with reading(self.path):
-            self.path.open("rb").close()
-        with _open(self.path) as container:
-            stream = container.streams.video[0]
-            pace = float(1 / (stream.average_rate or stream.guessed_rate or 25))
-            size, index, time = None, -1, -pace
-            for index, frame in enumerate(_progressive(self._decode(container))):
-                if size is None:
-                    size = round(frame.width * (stream.sample_aspect_ratio or 1)), frame.height
-                    turns = round(frame.rotation / 90)
-                    with reading(self.path):
-                        check_size(*size)
-                time = time + pace if frame.time is None or frame.time <= time else frame.time
-                rgb = frame.reformat(*size, "rgb24", interpolation="BICUBIC")
-                array = rgb.to_ndarray().astype(np.uint8, copy=False)
-                yield VideoFrame(index, time, np.ascontiguousarray(np.rot90(array, turns)))
+        with open_video(self.path) as (container, stream):
+            origin, usual_pace = clock_origin(container), float(1 / _rate(stream))
+            size, index, time, pace = None, -1, -usual_pace, usual_pace
+            for index, frame in enumerate(_progressive(self._decode(container, stream))):
+                with reading(self.path):
+                    if size is None:
+                        size = round(frame.width * (stream.sample_aspect_ratio or 1)), frame.height
+                        check_size(*size[::-1])
+                        orientation = _orientation(frame)
+                    array = np.ascontiguousarray(upright(_srgb(frame, *size), orientation))
+                stated = None if frame.time is None else frame.time - origin
+                time = time + pace if stated is None or stated <= time else stated
+                pace = float(frame.duration * (frame.time_base or 0)) or usual_pace
+                yield VideoFrame(index, time, array)
             if index < 0:
                 raise InputError(f"{self.path}: no frame of the video can be read")
 
-    def _decode(self, container: InputContainer) -> Iterator[av.VideoFrame]:
-        frames, end, damaged = 0, 0.0, False
-        video = container.streams.video[0]
+    def sound_remarks(self) -> list[str]:
+        """Which sound `write_video` will leave out, and why."""
+        plan = plan_sound(self.path)
+        is_only = len(plan.copied + plan.converted + plan.left_out) == 1
+        return [
+            f"{'its sound' if is_only else f'sound track {number + 1}'} cannot be decoded, "
+            "and is left out of the restored video"
+            for number in plan.left_out
+        ]
+
+    def _decode(self, container: InputContainer, video: av.VideoStream) -> Iterator[av.VideoFrame]:
+        kind, count, damaged = container.format.name.split(",")[0], 0, False
+        length, due = _Length(), list[int]()
         try:
             for packet in container.demux():
-                if packet.pts is not None and packet.time_base:
-                    end = max(end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
+                length.add(packet)
+                if packet.stream is not video:
+                    continue
+                if kind in _DECODING_TIMES_ONLY and packet.dts is not None:
+                    packet.pts = packet.dts  # In place of FFmpeg's guess.
+                    due.append(packet.dts)
                 try:
-                    decoded = video.decode(packet) if packet.stream is video else []
+                    frames = video.decode(packet)
                 except av.FFmpegError:
-                    damaged, decoded = True, []
-                frames += len(decoded)
-                yield from decoded
+                    damaged, frames = True, []
+                # B-frames come out in another order than they went in, and take the times in turn.
+                # Times beyond those of the frames that the decoder holds back gave no frame.
+                depth = video.codec_context.reorder_depth
+                del due[: max(len(due) - len(frames) - depth, 0)]
+                for frame in frames:
+                    frame.pts = due.pop(0) if due and depth else frame.pts
+                count += len(frames)
+                yield from frames
         except av.FFmpegError:
             damaged = True
-        if damaged or end < (container.duration or 0) / av.time_base - _MISSING_SECONDS:
-            self.fault = f"{self.path}: damaged or cut short; {frames} frames could be read"
+        stated = (container.duration or 0) / av.time_base if kind in _STATE_THEIR_LENGTH else 0
+        if damaged or lacks_its_end(self.path) or length.seconds < stated - _MISSING_SECONDS:
+            self.fault = f"{self.path}: damaged or cut short; {count} frames could be read"
+
+
+class _Length:
+    """Where the packets end. One that states no duration lasts as long as the longest before it."""
+
+    def __init__(self) -> None:
+        self.seconds = 0.0
+        self._streams: dict[int, tuple[int, int]] = {}
+
+    def add(self, packet: "av.Packet[Any]") -> None:
+        start = packet.dts if packet.pts is None else packet.pts
+        if start is None or not packet.time_base:
+            return
+        latest, longest = self._streams.get(packet.stream_index, (start, 0))
+        longest = max(longest, start - latest)
+        self._streams[packet.stream_index] = max(latest, start), longest
+        end = start + (packet.duration or longest)
+        self.seconds = max(self.seconds, float(end * packet.time_base))
+
+
+def _rate(stream: av.VideoStream) -> Fraction:
+    rate = stream.average_rate or stream.guessed_rate or 25
+    return Fraction(rate.numerator, rate.denominator)
+
+
+def _orientation(frame: av.VideoFrame) -> int:
+    """The EXIF orientation nearest to the display matrix, which sends x, y to ax + cy, bx + dy."""
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    a, b, _, c, d = struct.unpack_from("5i", bytes(matrix)) if matrix else (1, 0, 0, 0, 1)
+    if abs(a) >= abs(b):
+        return ((1, 2), (4, 3))[d < 0][a < 0]
+    return ((5, 6), (8, 7))[b < 0][c < 0]
+
+
+def _srgb(frame: av.VideoFrame, width: int, height: int) -> NDArray[np.uint8]:
+    if frame.color_trc not in (PQ, HLG):
+        rgb = frame.reformat(width, height, "rgb24", interpolation="BICUBIC")
+        return rgb.to_ndarray().astype(np.uint8, copy=False)
+    signal = frame.reformat(width, height, "rgb48le", interpolation="BICUBIC").to_ndarray()
+    srgb = tone_map(signal, 65535, frame.color_trc, frame.color_primaries)
+    return (srgb * 255 + 0.5).astype(np.uint8)
 
 
 def _progressive(frames: Iterator[av.VideoFrame]) -> Iterator[av.VideoFrame]:
@@ -119,51 +175,35 @@ def _drain(graph: av.filter.Graph) -> Iterator[av.VideoFrame]:
 
 
 def write_video(target: Path, frames: Iterable[VideoFrame], sound_from: Path, comment: str) -> None:
-    """H.264 in Matroska, which takes any sound as it is; each frame keeps its time."""
+    """H.264 in Matroska, with all the sound that can be decoded; each frame keeps its time."""
     clock = Fraction(1, 1000)
     with (
         replacing(target) as partial,
         partial.open("wb") as file,
         av.open(file, "w", "matroska") as output,
-        _open(sound_from) as source,
+        open_video(sound_from) as (source, original),
     ):
         output.metadata["comment"] = comment
-        rate = source.streams.video[0].average_rate or 25
-        video = output.add_stream("libx264", rate, {"crf": "16", "preset": "veryfast"})
+        video = output.add_stream("libx264", _rate(original), {"crf": "16", "preset": "veryfast"})
         assert isinstance(video, av.VideoStream)
-        video.codec_context.time_base = clock
-        copies = {s.index: output.add_stream_from_template(s) for s in source.streams.audio}
-        sound = _packets(source)
-        waiting = next(sound, None)
-
-        def copy_sound(until: float) -> None:
-            nonlocal waiting
-            while waiting is not None and (waiting.dts or 0) * (waiting.time_base or 0) <= until:
-                waiting.stream = copies[waiting.stream.index]
-                output.mux(waiting)
-                waiting = next(sound, None)
-
+        codec = video.codec_context
+        codec.time_base = clock
+        sound = Sound(sound_from, source, output)
         for frame in frames:
             if frame.index == 0:
-                video.height, video.width = frame.array.shape[:2]
-                video.pix_fmt = "yuv444p" if video.height % 2 or video.width % 2 else "yuv420p"
-                video.codec_context.colorspace, video.codec_context.color_range = 6, 1  # BT.601
+                codec.height, codec.width = frame.array.shape[:2]
+                codec.pix_fmt = "yuv444p" if codec.height % 2 or codec.width % 2 else "yuv420p"
+                codec.colorspace, codec.color_range = 6, 1  # BT.601
             picture = av.VideoFrame.from_ndarray(frame.array, "rgb24")
             picture.pts, picture.time_base = round(frame.time / clock), clock
             output.mux(video.encode(picture))
-            copy_sound(frame.time)
+            sound.write(until=frame.time)
         output.mux(video.encode())
-        copy_sound(float("inf"))
-
-
-def _packets(source: InputContainer) -> "Iterator[av.Packet[av.AudioStream]]":
-    with contextlib.suppress(av.FFmpegError):  # Sound that is cut short ends there.
-        packets = source.demux(source.streams.audio) if source.streams.audio else ()
-        yield from (packet for packet in packets if packet.size)
+        sound.write(until=float("inf"))
 
 
 def read_comment(path: Path) -> str:
     """A video's comment; empty if it has none or is no video."""
-    with contextlib.suppress(InputError, OSError), _open(path) as container:
+    with contextlib.suppress(InputError), open_video(path) as (container, _):
         return container.metadata.get("COMMENT", "")
     return ""
