@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint test-wheel
 
 demo: .venv/installed
 	$(BIN)/lineament demo -o demo
@@ -13,6 +13,16 @@ lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache --no-logo
+
+# What `pip install .` gives a user today: the newest release of everything but torch, which is large.
+test-wheel: .venv/installed
+	set -e; scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; \
+	$(BIN)/python -m build --wheel --outdir "$$scratch" .; \
+	$(PYTHON) -m venv "$$scratch/venv"; \
+	"$$scratch/venv/bin/python" -m pip install --quiet --no-compile \
+		"$$scratch"/*.whl $$(grep '^torch==' constraints.txt); \
+	"$$scratch/venv/bin/python" -I tests/main_job.py "$$scratch"
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
