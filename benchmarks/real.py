@@ -84,14 +84,14 @@ def clips(folder):
 def bursts(folder):
     paths, camera, rows = (
         sorted((DATA / "test/ffhq256").iterdir())[:40],
-        condition("burst-44", None),
+        condition("burst-44"),
         [],
     )
     for number, path in enumerate(paths):
         rng, truth = np.random.default_rng(number), read_face(path)
-        frames = list(camera.capture(truth, rng))
+        frames = camera.shoot(truth, rng).frames
         mixed = list(frames)
-        mixed[3::4] = camera.capture(read_face(paths[number - 1]), rng)[:4]
+        mixed[3::4] = camera.shoot(read_face(paths[number - 1]), rng).frames[:4]
         coded = [
             f.array for f in Video(encode(folder / "burst.mp4", [to_bytes(f) for f in frames], 28))
         ]

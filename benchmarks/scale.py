@@ -15,7 +15,7 @@ from timing import command
 import lineament
 from lineament.faces.alignment import Square
 from lineament.pipeline.scene import Scene
-from lineament.solvers.measurement import Photograph
+from lineament.problems.photograph import Photograph
 
 
 def many_inputs(paths, folder):
@@ -41,7 +41,7 @@ def many_faces(paths, folder):
 def putting_back():
     face = torch.rand(3, 1024, 1024)
     for size in ((400, 600), (4000, 6000)):
-        scene = Scene(Photograph(torch.zeros(3, *size)), None, 1)
+        scene = Scene(Photograph.of(torch.zeros(3, *size)), None, 1)
         seconds = best_of(5, lambda scene=scene: scene.put(face, Square(200 + 200j, 120)))
         print(f"Putting a face back into {size[1]}×{size[0]}: {1000 * seconds:.1f} ms")
 

@@ -20,7 +20,7 @@ from lineament.cameras.masks import contour_mask
 from lineament.files.captures import read_frame
 from lineament.files.pictures import read_face
 from lineament.pixels import from_array, resize, to_array, to_grey, to_linear
-from lineament.solvers.lensless import solve
+from lineament.problems.capture import SolvedCapture
 from lineament.sparse.dictionary import paired_vectors
 from lineament.sparse.lasso import lasso, lasso_cost
 
@@ -44,10 +44,10 @@ def lensless(path, python, folder, width, electrons, lit):
     for name, seconds in theirs.items():
 
         def run(name=name):
-            return solve(read_frame(capture), camera, name, 100).solution
+            return SolvedCapture.of(read_frame(capture), camera, name, 100)
 
-        solution, ours = run(), best_of(2, run)
-        quality = psnr(to_array(solution.field_of(solution.light)))
+        solved, ours = run(), best_of(2, run)
+        quality = psnr(to_array(solved.solution.field_of(solved.light.values)))
         their_quality = psnr(np.load(folder / f"{name}.npy").squeeze())
         print(
             f"| {name.upper()} | {width} | {electrons:,} | {'Full' if lit else 'Dark ground'}"

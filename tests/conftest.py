@@ -2,6 +2,7 @@ import os
 import socket
 from pathlib import Path
 
+import huggingface_hub.constants  # noqa: F401 (It reads HF_ENDPOINT once, which `offline` changes.)
 import pytest
 from helpers import framed_face
 from matplotlib import cbook

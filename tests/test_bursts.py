@@ -6,16 +6,18 @@ from helpers import psnr, shrink, tensor
 from PIL import Image, ImageDraw
 
 import lineament
+from lineament.cameras.masks import contour_mask
 from lineament.evaluation.conditions import condition
-from lineament.faces.alignment import Square
+from lineament.faces.alignment import Square, crop
 from lineament.faces.registration import Reference
+from lineament.pixels import to_bytes
 
 CCTV = lineament.DistantCamera((44, 44), 0.5, lineament.Sensor(read_noise=4 / 255, bits=8), 70)
 
 
 @pytest.fixture(scope="module")
 def frames(face):
-    return list(condition("burst-44", None).capture(tensor(face), np.random.default_rng(0)))
+    return condition("burst-44").shoot(tensor(face), np.random.default_rng(0)).frames
 
 
 def fused(restorer, frames, camera=None, **options):
@@ -109,3 +111,17 @@ def test_lists_need_the_burst_option_and_have_a_limit(plain, face):
         plain.restore([face, face])
     with pytest.raises(lineament.InputError, match="256 frames"):
         plain.restore([shrink(face, 16)] * 257, burst=True)
+
+
+@pytest.mark.parametrize("solver", ["admm", "fista"])
+def test_a_lensless_burst_is_solved_by_the_solver_that_was_named(plain, face, solver):
+    camera = lineament.lensless_camera(
+        np.pad(contour_mask(64, 10)[0], 32), gain=1, sensor=lineament.Sensor(3000)
+    )
+    scene = np.pad(shrink(face, 80), ((24, 24), (24, 24), (0, 0)))
+    captures = [lineament.simulate(scene, camera, seed=n) for n in range(3)]
+    linear = lineament.Restorer(lineament.Settings(method="linear", solver=solver), plain.networks)
+    many, one = (fused(linear, x, camera, aligned=False) for x in (captures, captures[:1]))
+    truth = to_bytes(crop(tensor(scene), Square.from_corners(one.record.square), 128))
+    assert many.record.frames == [0, 1, 2]
+    assert psnr(many.array, truth) > psnr(one.array, truth) + 0.5

@@ -1,18 +1,23 @@
 """A simulated real camera, known only through its own frames."""
 
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from helpers import psnr, shrink
-from PIL import Image
+from helpers import psnr, shrink, tensor
+from PIL import Image, ImageFilter
 from torch.nn import functional as F
 
 import lineament
 from lineament.cameras import masks
 from lineament.cameras.readout import Readout
 from lineament.cameras.setup import Setup
+from lineament.faces.alignment import Square, crop
+from lineament.networks.downloads import file_hash
+from lineament.networks.weight_files import SHIPPED
 from lineament.pixels import blur, to_array
 
 AXIS = torch.linspace(-1, 1, 160)
@@ -92,40 +97,53 @@ def test_saturated_point_source_is_refused(cli, tmp_path):
     assert (status, "shorten the exposure" in error) == (1, True)
 
 
-@pytest.mark.parametrize("real_pairs", [False, True])
-def test_tuned_refiner_is_used_by_its_camera(cli, calibrated, plain, face, tmp_path, real_pairs):
+@pytest.fixture
+def tune(cli, calibrated, face, tmp_path):
+    """Gives the tuned camera. Its captures are out of focus, which no camera file can say."""
     for folder in ("faces", "captures"):
         (tmp_path / folder).mkdir()
-    for n in range(3):
-        face.rotate(n).save(tmp_path / f"faces/{n}.png")
-        np.save(tmp_path / f"captures/{n}.npy", shoot(staged(face.rotate(n)), n))
-    source = (
-        ("--captures", tmp_path / "captures", "--truths", tmp_path / "faces")
-        if real_pairs
-        else ("--pairs", 2)
-    )
-    assert (
-        cli(
-            "train",
-            "camera",
-            calibrated,
-            tmp_path / "faces",
-            *source,
-            "--steps",
-            3,
-            "--batch",
-            2,
-            "-o",
-            tmp_path / "tuned",
-        )[0]
-        == 0
-    )
-    general, tuned = (
-        plain.restore(shoot(staged(face)), lineament.load_camera(path))
-        for path in (calibrated, tmp_path / "tuned/camera.toml")
-    )
-    assert general.record.models["refiner"] != tuned.record.models["refiner"]
-    assert 35 < psnr(tuned.faces[0].array, general.faces[0].array) < 90
+    for n in range(4):
+        face.rotate(2 * n - 3, Image.BICUBIC).save(tmp_path / f"faces/{n}.png")
+        np.save(tmp_path / f"captures/{n}.npy", unfocused(face.rotate(2 * n - 3, Image.BICUBIC), n))
+
+    def call(*options):
+        command = "train", "camera", calibrated, tmp_path / "faces", "--batch", 2, *options
+        assert cli(*command, "-o", tmp_path / "tuned")[0] == 0
+        return lineament.load_camera(tmp_path / "tuned/camera.toml")
+
+    return call
+
+
+def unfocused(face, seed):
+    return shoot(staged(face.filter(ImageFilter.GaussianBlur(3))), seed)
+
+
+def test_tuning_on_real_pairs_brings_a_new_capture_nearer_the_truth(
+    tune, calibrated, plain, face, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("lineament.training.loop._WARM_UP_STEPS", 3)
+    tuned = tune("--captures", tmp_path / "captures", "--truths", tmp_path / "faces", "--steps", 40)
+
+    def likeness(camera):
+        """Of the edges, which exposure does not change."""
+        (found,) = plain.restore(unfocused(face, 9), camera).faces
+        square = Square.from_corners(found.record.square).rescaled(256 / 240, 40 + 40j)
+        pair = tensor(shrink(found.array, 256)), crop(tensor(face), square, 256)
+        edges = [(blur(x, 1) - blur(x, 4))[:, 64:224, 64:192].flatten() for x in pair]
+        return float(torch.corrcoef(torch.stack(edges))[0, 1])
+
+    before, after = likeness(lineament.load_camera(calibrated)), likeness(tuned)
+    assert after > before + 0.02
+
+
+def test_tuning_on_simulated_pairs_spares_another_recipes_refiner(tune, plain, face, tmp_path):
+    (tmp_path / "tuned").mkdir()
+    other = Path(shutil.copy(SHIPPED / "refiner.safetensors", tmp_path / "tuned"))
+    for steps in (1, 2):
+        camera = tune("--pairs", 2, "--steps", steps)
+    assert other.read_bytes() == (SHIPPED / other.name).read_bytes()
+    used = plain.restore(shoot(staged(face)), camera).record.models["refiner"]
+    assert used == file_hash(tmp_path / "tuned/camera-refiner.safetensors") != file_hash(other)
 
 
 def test_shading_from_real_faces_lifts_the_dark_side(cli, plain, real, tmp_path):

@@ -10,10 +10,11 @@ from scipy.signal import max_len_seq
 
 import lineament
 from lineament.cameras import masks
+from lineament.cameras.description import describe
 from lineament.cameras.design import Design
 from lineament.files.captures import read_frame
 from lineament.pixels import to_bytes
-from lineament.solvers.lensless import solve
+from lineament.problems.capture import SolvedCapture
 
 CLEAN = """version = 1
 boundary = "circular"
@@ -49,9 +50,8 @@ def write(tmp_path):
     ],
 )
 def test_camera_file_as_people_save_it(write, typed):
-    assert (
-        lineament.load_camera(write(typed)).description
-        == lineament.load_camera(write(CLEAN)).description
+    assert describe(lineament.load_camera(write(typed))) == describe(
+        lineament.load_camera(write(CLEAN))
     )
 
 
@@ -89,7 +89,9 @@ def test_psf_of_another_size_works_when_the_file_says_how(write, face, tmp_path)
     related = lineament.load_camera(
         write('version=1\npsf={file="fine.npy",scale=0.5}\nsensor.size=[128,96]')
     )
-    expected, got = (to_bytes(solve(read_frame(capture), c).picture) for c in (camera, related))
+    expected, got = (
+        to_bytes(SolvedCapture.of(read_frame(capture), c).picture) for c in (camera, related)
+    )
     assert psnr(got, expected) > 24
 
 
@@ -209,7 +211,9 @@ def test_nonnegative_solvers_stop_beat_wiener_and_plot(cli, face, tmp_path, solv
     solution = lineament.read_record(tmp_path / solver / "x.json").solution
     assert 10 < len(solution.changes) < 300
     assert (tmp_path / solver / solution.file).is_file()
-    assert len(solve(read_frame(tmp_path / "x.npy"), camera, solver, 7).solution.changes) == 7
+    assert (
+        len(SolvedCapture.of(read_frame(tmp_path / "x.npy"), camera, solver, 7).light.changes) == 7
+    )
 
 
 def test_refocus_finds_the_distance(plain, real, judge):

@@ -5,54 +5,11 @@ import pytest
 import torch
 from helpers import psnr, shrink, tensor
 from PIL import Image
-from scipy import ndimage, signal
+from scipy import ndimage
 
 import lineament
 from lineament.cameras import masks
-from lineament.cameras.convolution import Convolve
-from lineament.cameras.distant import Decimate
 from lineament.pixels import to_display, to_linear
-
-SIZES = [(16, 16), (23, 23), (24, 24), (17, 30), (32, 21), (1, 9)]
-OPERATORS = {
-    "circular": lambda size: Convolve(torch.rand(1, *size).double(), True),
-    "cropped": lambda size: Convolve(torch.rand(1, *size).double(), False),
-    "colour": lambda size: Convolve(torch.rand(3, *size).double(), False),
-    "decimate": lambda size: Decimate(size, (7, 4)),
-    "blur and decimate": lambda size: Decimate(size, (5, 8), 0.5),
-}
-
-
-def dot(a, b):
-    return float((a * b).sum())
-
-
-@pytest.mark.parametrize("size", SIZES)
-@pytest.mark.parametrize("name", OPERATORS)
-def test_adjoint(name, size):
-    torch.manual_seed(0)
-    operator = OPERATORS[name](size)
-    x = torch.randn(3, *size).double()
-    y = torch.randn_like(operator.forward(x))
-    assert dot(operator.forward(x), y) == pytest.approx(dot(x, operator.adjoint(y)), rel=1e-9)
-
-
-@pytest.mark.parametrize("size", SIZES)
-def test_adjoint_for_a_scene_wider_than_the_sensor(size):
-    torch.manual_seed(0)
-    optics = OPERATORS["cropped"](size)
-    x, y = torch.randn(3, *optics.grid).double(), torch.randn(3, *size).double()
-    assert dot(optics.forward(x), y) == pytest.approx(dot(x, optics.adjoint(y, optics.grid)))
-
-
-@pytest.mark.parametrize("size", SIZES)
-@pytest.mark.parametrize("circular", [True, False])
-def test_convolution_matches_scipy(size, circular):
-    scene, psf = np.random.default_rng(0).random((2, *size))
-    full = signal.convolve2d(scene, psf, boundary="wrap" if circular else "fill")
-    expected = full[size[0] // 2 :, size[1] // 2 :][: size[0], : size[1]]
-    got = Convolve(torch.from_numpy(psf)[None], circular).forward(torch.from_numpy(scene)[None])
-    np.testing.assert_allclose(got[0], expected, atol=1e-10)
 
 
 def test_srgb_curve():

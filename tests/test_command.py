@@ -21,7 +21,7 @@ def folder(tmp_path, face):
 def names(folder):
     """Of the results; the report has tests of its own."""
     files = (path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
-    return sorted(name for name in files if not name.startswith("report"))
+    return sorted(name for name in files if not name.startswith(("report", ".lineament.lock")))
 
 
 def test_help_does_not_load_torch():
@@ -121,7 +121,10 @@ def test_run_goes_on_and_redoes_what_other_settings_made(cli, folder):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ((), ["yunet_2023mar.onnx", "huggingface.co/opencv", "--finder builtin"]),
+        (
+            ("--finder", "yunet"),
+            ["yunet_2023mar.onnx", "huggingface.co/opencv", "--finder builtin"],
+        ),
         (("--finder", "builtin"), ["random_face", "pypi.org", "--detail 0"]),
     ],
 )

@@ -119,7 +119,6 @@ def test_each_fault_is_named_and_met_once(model, server, fault, cause):
     assert "\n" not in message
     assert requests == (2 if fault in ("stalls", "damaged") else 1)
     assert (failure(model), server.requests) == (message, requests)
-    assert not downloads.is_at_hand(model)
 
 
 def test_waiting_ends_though_no_socket_times_out(model, server, monkeypatch):
@@ -173,14 +172,8 @@ def test_file_put_in_place_after_a_failure_is_found(offline, place, tmp_path, mo
     failure(model)
     path.parent.mkdir()
     path.write_bytes(CONTENT[:-1])
-    assert not downloads.is_at_hand(model)
     path.write_bytes(CONTENT)
-    assert downloads.is_at_hand(model)
     assert downloads.locate(model) == path
-
-
-def test_asking_whether_a_model_is_at_hand_downloads_nothing(model, server):
-    assert (downloads.is_at_hand(model), server.requests) == (False, 0)
 
 
 def test_cache_that_cannot_be_written_is_the_cause(server, tmp_path):

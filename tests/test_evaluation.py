@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from helpers import shrink, tensor
+from PIL import Image
 from scipy import ndimage
 from scipy.optimize import brentq
 from scipy.stats import binomtest
@@ -14,11 +15,13 @@ from sklearn import metrics
 import lineament
 from lineament.evaluation import measures
 from lineament.evaluation.benchmark import Benchmark, Score
-from lineament.evaluation.conditions import condition
+from lineament.evaluation.conditions import GROUPS, condition
 from lineament.evaluation.fairness import fifths
 from lineament.evaluation.recognition import Comparisons, recognition, roc_curve
 from lineament.evaluation.subjects import Subject, list_subjects
 from lineament.evaluation.summary import summarise, wilson
+from lineament.faces.alignment import crop
+from lineament.pixels import middle, resize
 
 
 def test_psnr_matches_scikit_image(face):
@@ -54,6 +57,82 @@ def test_baselines_match_an_independent_implementation(shared, plain, judge):
     )
     assert [row.identity for row in rows] == pytest.approx([0.629, 0.489], abs=0.02)
     assert [row.psnr for row in rows] == pytest.approx([23.90, 22.91], abs=0.2)
+
+
+@pytest.mark.parametrize(
+    ("faces", "expected"),
+    [
+        (
+            100,
+            {"motion-64": 0.290, "defocus-128": 0.341, "interlaced-64": 0.246, "night-64": 0.448},
+        ),
+        (
+            100,
+            {"backlit-64": 0.652, "sharpened-44": 0.670, "forwarded-44": 0.649, "zoomed-32": 0.419},
+        ),
+        (100, {"h264-48": 0.730}),
+        (24, {"clip-48": 0.708}),
+    ],
+)
+def test_field_baselines_match_an_independent_implementation(shared, plain, judge, faces, expected):
+    benchmark = Benchmark(
+        {name: condition(name) for name in expected}, ["baseline"], plain, judge, aligned=True
+    )
+    subjects = list_subjects(shared / "data/test/ffhq256", "", None)[:faces]
+    rows = summarise(
+        [c.scores[0] for n, one in enumerate(subjects) for c in benchmark.score(one, n)]
+    )
+    assert {row.condition: row.identity for row in rows} == pytest.approx(expected, abs=0.02)
+
+
+@pytest.mark.parametrize("name", ",".join(GROUPS.values()).split(","))
+def test_every_condition_knows_where_an_unaligned_face_is(face, name):
+    chosen = condition(name)
+    whole, within = (chosen.shoot(tensor(face), np.random.default_rng(1), x) for x in (False, True))
+    assert abs(np.angle(within.square.across)) > 0.01
+    if chosen.lensless is None:
+        assert within.square.side == pytest.approx(whole.shown.shape[-1], abs=1)
+        errors = [
+            middle(
+                crop(within.shown, within.square.moved(shift), 64) - resize(whole.shown, (64, 64))
+            ).std()
+            for shift in (0, 0.04, -0.04, 0.04j, -0.04j)
+        ]
+        assert np.argmin(errors) == 0
+
+
+def test_results_in_a_scene_are_scored_in_the_truths_square(plain, judge, face, tmp_path):
+    face.save(tmp_path / "x.png")
+    conditions = {name: condition(name) for name in ("clean-128", "paper")}
+    benchmark = Benchmark(conditions, ["baseline", "linear"], plain, judge, unaligned=True)
+    for case in benchmark.score(Subject(tmp_path / "x.png", "x.png", "x"), 0):
+        assert all(score.identity > 0.97 and score.psnr > 24 for score in case.scores), case.scores
+
+
+def test_the_bench_is_built_as_described(face, shared, with_yunet, judge, tmp_path):
+    def saved(name):
+        chosen = condition(name)
+        (capture,) = chosen.shoot(tensor(face), np.random.default_rng(0)).frames
+        return capture.astype(float), chosen.saved_psf.astype(float)
+
+    dark, offset, gamma, shaded, wall = map(saved, ("dark", "offset", "gamma", "shaded", "wall"))
+    assert [(x.shape[:2], x.max()) for x in dark] == [((240, 320), 3276)] * 2
+    assert all(np.array_equal(a + 256, b) for a, b in zip(dark, offset, strict=True))
+    assert [x.max() for x in gamma] == [231, 231]
+    gain = shaded[0].mean(2) / dark[0].mean(2)
+    assert gain[120, 40] / gain[120, 160] == pytest.approx(1 + (119.5 / 199.3) ** 2, rel=0.01)
+    assert wall[0].min() > 1500 > 10 * dark[0].min()
+    # An independent simulator's diffuser passes as much at each frequency, to within a third.
+    theirs = np.asarray(Image.open(shared / "data/cases/lensless/control/psf.tiff"), float)
+    radius = np.hypot(np.fft.fftfreq(240)[:, None], np.fft.fftfreq(320))
+    for ring in (np.abs(radius - mean) < 0.02 for mean in (0.05, 0.1, 0.2, 0.4)):
+        a, b = (np.abs(np.fft.fft2(x.squeeze() / x.sum()))[ring].mean() for x in (dark[1], theirs))
+        assert a == pytest.approx(b, rel=0.33)
+    face.save(tmp_path / "x.png")
+    benchmark = Benchmark({"dark": condition("dark")}, ["inferred"], lineament.Restorer(), judge)
+    assert (
+        benchmark.score(Subject(tmp_path / "x.png", "x.png", "x"), 0)[0].scores[0].identity > 0.85
+    )
 
 
 def test_skin_colour_matches_scikit_image():

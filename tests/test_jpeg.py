@@ -12,9 +12,10 @@ from skimage import data
 
 import lineament
 from lineament.faces.alignment import Square
+from lineament.physics import Warp
 from lineament.pixels import resize, to_grey
 from lineament.solvers import jpeg
-from lineament.solvers.frames import Registered, fuse_frames
+from lineament.solvers.fusion import fuse_frames
 
 
 def saved(image, **options):
@@ -78,9 +79,11 @@ def test_compressed_frames_fuse_better_when_their_steps_are_known(face):
         moved = shrink(np.roll(face, shift[::-1], (0, 1)), 48)
         pixels = tensor(lineament.simulate(moved, lineament.DistantCamera((48, 48), jpeg=60)))
         frames.append((pixels, Square.whole((96, 96)).moved(-complex(*shift) / 256).matrix(48)))
-    start = resize(frames[0][0], (96, 96))
+    pixels, matrices = (np.stack(parts) for parts in zip(*frames, strict=True))
+    pixels, start = torch.from_numpy(pixels), resize(frames[0][0], (96, 96))
+    sampling = Warp(torch.from_numpy(matrices).float(), (96, 96), (48, 48), "bilinear")
     plain, informed = (
-        (to_grey(fuse_frames([Registered(*f, steps=steps) for f in frames], start)) - truth)
-        for steps in (None, jpeg.steps_at(60))
+        to_grey(fuse_frames(sampling, pixels, torch.ones(12, 1, 48, 48), start, steps)) - truth
+        for steps in (None, jpeg.steps_at(60).expand(12, -1))
     )
     assert informed[:, 8:-8, 8:-8].std() < 0.92 * plain[:, 8:-8, 8:-8].std()

@@ -107,8 +107,8 @@ def test_photo_goes_from_upload_to_download_after_a_damaged_one(
 ):
     page, status = visit(url), "#restore .status"
     restore(page, {"name": "cut.png", "mimeType": "image/png", "buffer": photo.read_bytes()[:200]})
-    expect(page.locator(f"{status} .error")).to_have_text(
-        "cut.png: damaged or unreadable (image file is truncated)"
+    expect(page.locator(f"{status} .error")).to_contain_text(
+        "cut.png: damaged or unreadable (image file is truncated"
     )
     restore(page, photo)
     expect(page.locator(status)).to_have_text(f"{HOSTILE}: 1 face")

@@ -13,7 +13,7 @@ from lineament.cameras import masks
 from lineament.cameras.readout import Readout
 from lineament.files.captures import RawFrame, read_frame
 from lineament.pixels import to_bytes
-from lineament.solvers.lensless import solve
+from lineament.problems.capture import SolvedCapture
 
 PSF = F.pad(masks.radial_mask(64, 60), (32,) * 4)[0].numpy()
 
@@ -32,7 +32,7 @@ def light(scene):
 
 
 def picture(capture, psf=PSF, **options):
-    solved = solve(read_frame(capture), lineament.lensless_camera(psf, **options))
+    solved = SolvedCapture.of(read_frame(capture), lineament.lensless_camera(psf, **options))
     return np.broadcast_to(to_bytes(solved.picture), (128, 128, 3))
 
 
@@ -94,7 +94,10 @@ def test_dng_brings_its_own_pattern_and_levels(light, tmp_path):
 def test_hot_dead_and_missing_pixels_are_counted_and_do_no_harm(light):
     spoiled = light.copy()
     spoiled[10:120:20, 15:120:20, 0], spoiled[60, 61], spoiled[70, 50] = 3, 0, np.nan
-    assert solve(read_frame(spoiled), lineament.lensless_camera(PSF)).left_out == 38
+    assert (
+        SolvedCapture.of(read_frame(spoiled), lineament.lensless_camera(PSF)).solution.left_out
+        == 38
+    )
     assert psnr(picture(spoiled), picture(light)) > 33
 
 
@@ -106,8 +109,8 @@ def test_saturated_pixels_stay_out_of_the_fit(light, scene, white):
         .clip(0, white)
         .astype(np.uint8 if white == 255 else np.uint16)
     )
-    solved = solve(read_frame(counts), lineament.lensless_camera(PSF))
-    assert solved.left_out == (counts == white).any(2).sum() > 300
+    solved = SolvedCapture.of(read_frame(counts), lineament.lensless_camera(PSF))
+    assert solved.solution.left_out == (counts == white).any(2).sum() > 300
     assert psnr(picture(counts), scene) > psnr(picture(counts.astype(np.float32)), scene) + 0.5
 
 

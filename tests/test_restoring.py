@@ -9,7 +9,10 @@ from scipy import ndimage
 
 import lineament
 from lineament import Restorer, Sensor, Settings
-from lineament.solvers.measurement import Photograph
+from lineament.faces.alignment import Square
+from lineament.problems.photograph import Photograph
+from lineament.problems.problem import face_problem
+from lineament.problems.solved import View
 
 
 def lensless(electrons, **choices):
@@ -104,10 +107,11 @@ def test_a_clean_picture_comes_back_through_its_camera_and_noise_does_not(plain,
 @pytest.mark.parametrize("jpeg", [None, 40, 72, 90])
 def test_the_truth_agrees_with_its_capture_and_its_mirror_image_does_not(face, jpeg):
     camera = lineament.DistantCamera((44, 44), 0.5, Sensor(read_noise=4 / 255, bits=8), jpeg)
-    capture, truth = Photograph(tensor(lineament.simulate(face, camera))), tensor(shrink(face, 44))
-    window, weight = (slice(0, 44),) * 2, torch.ones(1, 44, 44)
-    assert 0.6 < capture.residual(window, truth, weight) < 1.5
-    assert capture.residual(window, truth.flip(2), weight) > 4
+    photograph = Photograph.of(tensor(lineament.simulate(face, camera)))
+    problem = face_problem([View(photograph, Square.whole((44, 44)))])
+    assert problem.observation.camera.jpeg == pytest.approx(jpeg, abs=1)
+    assert 0.6 < problem.residual(tensor(face)) < 1.5
+    assert problem.residual(tensor(face).flip(2)) > 4
 
 
 def test_variants_differ_only_in_what_was_not_measured(restorer, face, tmp_path):

@@ -90,15 +90,15 @@ def test_calls_that_meet_share_a_batch_and_its_errors():
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
 def test_an_accelerators_batches_and_precision_agree(dtype, restorer, face, monkeypatch):
+    faces = [shrink(face, side) for side in (32, 40, 48)]
+    faces = faces[: 1 if dtype == torch.float16 else 3]  # A CPU is slow in it.
+    expected = [restorer.restore(small, aligned=True).faces[0].array for small in faces]
     monkeypatch.setattr("lineament.networks.store.fast_dtype", lambda _: dtype)
     monkeypatch.setattr("lineament.networks.store.batch_size", lambda _: 4)
-    other, faces = lineament.Restorer(), [shrink(face, side) for side in (32, 40, 48)]
-    faces = faces[: 1 if dtype == torch.float16 else 3]  # A CPU is slow in it.
+    other = lineament.Restorer()
     with ThreadPoolExecutor(3) as pool:
         results = list(pool.map(lambda x: other.restore(x, aligned=True), faces))
-    for small, result in zip(faces, results, strict=True):
-        expected = restorer.restore(small, aligned=True).faces[0].array
-        assert psnr(result.faces[0].array, expected) > 42
+    assert min(map(psnr, (result.faces[0].array for result in results), expected)) > 42
 
 
 def free_port():

@@ -9,15 +9,14 @@ from lineament import LenslessCamera, Sensor
 from lineament.cameras import masks
 from lineament.files.captures import RawFrame
 from lineament.pixels import to_bytes
-from lineament.solvers import lensless
-from lineament.solvers.conjugate import conjugate_gradients
+from lineament.problems.capture import SolvedCapture
 from lineament.solvers.periodogram import periodogram
 from lineament.solvers.spectrum import fit_spectra
 from lineament.solvers.wiener import wiener
 
 
 def solve(capture, camera, *choices):
-    return lensless.solve(RawFrame(capture), camera, *choices)
+    return SolvedCapture.of(RawFrame(capture), camera, *choices)
 
 
 def record(face, camera):
@@ -26,16 +25,6 @@ def record(face, camera):
 
 def quality(capture, camera, face):
     return psnr(to_bytes(solve(capture, camera).picture), shrink(face, camera.size[0]))
-
-
-def test_conjugate_gradients_match_a_direct_solution():
-    torch.manual_seed(0)
-    root, target = torch.randn(2, 30, 30).double()
-    matrix = root @ root.T + torch.eye(30)
-    got = conjugate_gradients(
-        lambda x: matrix @ x, target[0], lambda x: x / matrix.diag(), 200, 1e-20
-    )
-    torch.testing.assert_close(got, torch.linalg.solve(matrix, target[0]))
 
 
 @pytest.mark.parametrize("sigma", [1e-4, 1e-3, 1e-2])
@@ -96,7 +85,7 @@ def test_missing_pixels_are_left_out_and_counted(face):
     capture = record(face, camera)
     whole = quality(capture, camera, face)
     capture[1, 5:128:16, 3:128:16] = torch.nan
-    assert solve(capture, camera).left_out == 64
+    assert solve(capture, camera).solution.left_out == 64
     assert quality(capture, camera, face) > whole - 0.5
 
 
@@ -128,8 +117,8 @@ def test_another_cameras_psf_is_noticed(face):
     ours, theirs = (
         LenslessCamera(masks.random_mask(256, s), "circular", sensor=Sensor(4e6)) for s in (1, 2)
     )
-    assert solve(record(face, ours), ours).solution.mismatch is None
-    assert "does not explain" in solve(record(face, ours), theirs).solution.mismatch
+    assert solve(record(face, ours), ours).solution.mismatch() is None
+    assert "does not explain" in solve(record(face, ours), theirs).solution.mismatch()
 
 
 def test_sizes_that_differ_are_both_named():
@@ -138,10 +127,12 @@ def test_sizes_that_differ_are_both_named():
 
 
 @pytest.mark.parametrize("solver", ["admm", "fista"])
-def test_iterative_solvers_find_that_no_light_comes_from_beyond_the_field(face, solver):
+@pytest.mark.parametrize(("margin", "gain"), [(0, -1.25), (32, 1)], ids=["lit", "dark ground"])
+def test_iterative_solvers_stay_near_wiener_and_gain_on_a_dark_ground(face, solver, margin, gain):
     camera = LenslessCamera(masks.contour_mask(128, 10), gain=1, sensor=Sensor(2e4))
+    scene = np.pad(shrink(face, 128 - 2 * margin), ((margin, margin), (margin, margin), (0, 0)))
     ours, linear = (
-        psnr(to_bytes(solve(record(face, camera), camera, *x).picture), shrink(face, 128))
-        for x in ((solver,), ("wiener",))
+        psnr(to_bytes(solve(record(scene, camera), camera, name).picture), scene)
+        for name in (solver, "wiener")
     )
-    assert ours > linear - 3
+    assert ours > linear + gain

@@ -144,9 +144,12 @@ def test_another_mask_gets_the_command_that_makes_its_u_net(cli, face, tmp_path,
     for turn in range(3):
         face.rotate(turn).save(f"FACES/{turn}.png")
     command = line.split("'")[1].replace("PSF", "psf.npy").split()
-    assert cli(*command[1:], "--steps", 3)[0] == 0
-    assert cli(*call, "--weights", "run", "-o", "out")[0] == 0
-    assert psnr(Image.open("out/x.face1.png"), face) > 12
+    qualities = []
+    for steps in (1, 200):
+        assert cli(*command[1:], "--steps", steps, "--batch", 2)[0] == 0
+        assert cli(*call, "--weights", "run", "-o", "out")[0] == 0
+        qualities.append(psnr(Image.open("out/x.face1.png"), face))
+    assert qualities[1] > max(qualities[0] + 5, 22)
 
 
 def test_files_of_the_wrong_kind(template, cli, hopper, tmp_path):

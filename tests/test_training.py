@@ -1,4 +1,5 @@
 import copy
+import pickle
 
 import numpy as np
 import pytest
@@ -8,11 +9,14 @@ from helpers import psnr, shrink, tensor
 from PIL import Image, ImageOps
 
 import lineament
+from lineament.networks.weight_files import SHIPPED
+from lineament.physics import VideoCodec
 from lineament.pixels import resize
+from lineament.training.degradations import degrade
 from lineament.training.faces import FaceSet, load_faces, pack_faces
-from lineament.training.loop import Plan, train
+from lineament.training.loop import Plan, _Samples, train
 from lineament.training.muon import Muon
-from lineament.training.refiner import supported_resolution
+from lineament.training.refiner import RefinerRecipe, supported_resolution
 from lineament.training.tuning import band_losses
 
 
@@ -154,3 +158,72 @@ def test_muon_steps_as_torchs_does_and_goes_on_from_its_state():
         reference.step()
     for a, b, before in zip(ours, theirs, start, strict=True):
         assert (a - b).norm() < 0.03 * (b - before).norm()
+
+
+BRIEF = "--steps", 1, "--batch", 2
+
+
+def test_training_goes_on_from_the_shipped_weights(cli, faces, tmp_path):
+    assert (
+        cli("train", "refiner", faces, *BRIEF, "--start", "shipped", "-o", tmp_path / "a")[0] == 0
+    )
+    assert (
+        cli("train", "refiner", faces, *BRIEF, "--start", tmp_path / "a", "-o", tmp_path / "b")[0]
+        == 0
+    )
+    shipped, trained = (
+        safetensors.torch.load_file(folder / "refiner.safetensors")
+        for folder in (SHIPPED, tmp_path / "b")
+    )
+    assert 0 < max((shipped[name] - trained[name]).abs().max() for name in shipped) < 1e-3
+
+
+def test_a_run_belongs_to_its_faces_and_no_other_weights_are_replaced(cli, faces, face, tmp_path):
+    def train(source=faces, steps=1):
+        status, out, err = cli(
+            "train", "refiner", source, "--steps", steps, "--batch", 2, "-o", run
+        )
+        return status, (out + err)[-1]
+
+    run = tmp_path / "run"
+    assert train()[1].startswith("finished")
+    assert train()[1].startswith("nothing was trained")
+    pack_faces(load_faces(faces), tmp_path / "faces.zip", 0.02)
+    assert train(tmp_path / "faces.zip", 2)[1].startswith("finished")
+    weights = (run / "refiner.safetensors").read_bytes()
+    ImageOps.invert(face).save(faces / "1.png")
+    status, line = train()
+    assert (status, "other faces" in line, "--start" in line) == (2, True, True)
+    (run / "refiner.pt").unlink()
+    assert train()[0] == 1
+    assert (run / "refiner.safetensors").read_bytes() == weights
+
+
+def test_workers_get_no_network(faces):
+    recipe = RefinerRecipe(load_faces(faces))
+    samples = pickle.loads(content := pickle.dumps(_Samples(recipe, 3)))
+    assert len(content) < 2_000_000
+    torch.testing.assert_close(samples[5], recipe.sample(np.random.default_rng([3, 5])))
+
+
+def test_random_cameras_give_pairs_that_lie_on_each_other(face):
+    """Moving the truth by a sixteenth of the face must fit worse, through every kind of damage."""
+    hints = set()
+    for seed in range(150):
+        pair = degrade(tensor(face), np.random.default_rng(seed))
+        errors = [
+            (pair.measured - pair.truth.roll(shift, (1, 2))).std()
+            for shift in ((0, 0), (0, 16), (16, 0))
+        ]
+        assert errors[0] < min(errors[1:]), seed
+        hints.add(round(float(pair.hints[0]), 2))
+    assert len(hints) == 3
+
+
+@pytest.mark.parametrize("name", ["h264", "hevc"])
+@pytest.mark.parametrize("side", [17, 48])
+def test_video_codecs_give_each_frame_back_worse_at_a_higher_crf(face, name, side):
+    frames = torch.stack([tensor(shrink(face.rotate(20 * n), side)) for n in range(3)])
+    fine, coarse = ((VideoCodec(crf, name)(frames) - frames).std((1, 2, 3)) for crf in (10, 40))
+    assert fine.max() < 0.03
+    assert (coarse > 1.5 * fine).all()

@@ -15,3 +15,15 @@ class ModelError(LineamentError):
 
 class SettingsError(LineamentError, ValueError):
     """The settings are out of range or contradict each other."""
+
+
+def describe(error: Exception) -> str:
+    """One line on any fault, so that a run can report it and go on to the next input."""
+    if isinstance(error, LineamentError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    if isinstance(error, MemoryError):
+        return "there is not enough memory"
+    cause = " ".join(f"{type(error).__name__}: {error}".split())[:300]
+    return f"Lineament itself failed, and the input may be sound ({cause})"

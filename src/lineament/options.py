@@ -1,7 +1,8 @@
 """The names that users choose from. Free of heavy imports, so that `--help` is quick."""
 
 import math
-from typing import Literal, get_args
+from collections.abc import Sequence, Sized
+from typing import Any, Literal, get_args
 
 from lineament.errors import SettingsError
 
@@ -10,7 +11,6 @@ Transfer = Literal["linear", "display"]
 Solver = Literal["wiener", "correlation", "admm", "fista"]
 Bayer = Literal["RGGB", "BGGR", "GRBG", "GBRG", "none"]
 Mask = Literal["random", "mura", "mls", "zone", "radial", "contour"]
-Method = Literal["anchored", "template", "uhsr", "linear"]
 Finder = Literal["auto", "yunet", "builtin"]
 Scaling = Literal["auto", "signed", "unit", "bytes", "signed-bgr"]
 Level = Literal["measured", "inferred", "synthesised"]
@@ -24,6 +24,12 @@ def check_choice(name: str, value: str, choices: object) -> None:
         raise SettingsError(f"{name} must be one of {', '.join(get_args(choices))}, not {value!r}")
 
 
-def check_box(box: Box) -> None:
-    if len(box) != 4 or not all(map(math.isfinite, box)) or min(box[2:]) <= 0:
-        raise SettingsError("a box is X,Y,W,H in pixels, with a positive width and height")
+def as_boxes(given: Box | Sequence[Box] | None) -> list[Box]:
+    """One box, several or none, checked."""
+    if given is None or len(given) == 0:
+        return []
+    boxes: list[Any] = list(given) if isinstance(given[0], Sized) else [given]
+    for box in boxes:
+        if len(box) != 4 or not all(map(math.isfinite, box)) or min(box[2:]) <= 0:
+            raise SettingsError("a box is X,Y,W,H in pixels, with a positive width and height")
+    return [(float(x), float(y), float(width), float(height)) for x, y, width, height in boxes]

@@ -14,6 +14,9 @@ from torch.nn import functional as F
 
 Size: TypeAlias = tuple[int, int]
 """Height and width."""
+Window: TypeAlias = tuple[slice, slice]
+"""Rows and columns."""
+_USUAL_WHITE, _BLACK = 0.6, 1e-4
 
 
 def size_of(picture: Tensor) -> Size:
@@ -51,7 +54,7 @@ def to_display(light: Tensor) -> Tensor:
     return torch.where(light > 0.0031308, curve, light * 12.92)
 
 
-def relight(picture: Tensor, gain: Tensor | None) -> Tensor:
+def relight(picture: Tensor, gain: Tensor | float | None) -> Tensor:
     """An sRGB picture with its light multiplied, if there is a gain."""
     return picture if gain is None else to_display(to_linear(picture) * gain)
 
@@ -107,7 +110,9 @@ def brighten(picture: Tensor) -> tuple[Tensor, float]:
     step = max(min(size_of(picture)) // 128, 1)
     values = picture[:, ::step, ::step].flatten()
     white = float(values.kthvalue(max(int(0.995 * len(values)), 1)).values)
-    gain = 0.6 / white if 1e-4 < white < 0.3 else 1.0
+    # 0.6 / white, but falling away again for a picture that is black. It has no steps, so that
+    # like pictures get like results.
+    gain = max(_USUAL_WHITE * white / (white**2 + _BLACK**2), 1.0)
     return (picture if gain == 1 else picture * gain), gain
 
 

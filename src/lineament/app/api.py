@@ -1,7 +1,9 @@
 """The one-call Python interface."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import lru_cache
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,9 +11,13 @@ from numpy.typing import NDArray
 from lineament.cameras.distant import DistantCamera
 from lineament.cameras.lensless import LenslessCamera
 from lineament.devices import choose_device
+from lineament.errors import SettingsError
+from lineament.files.listing import CAPTURES, PICTURES, VIDEOS, list_inputs
 from lineament.files.pictures import Source, read_picture
 from lineament.networks.store import Networks
-from lineament.options import Box, Finder, Method
+from lineament.options import Box, Finder, as_boxes
+from lineament.pipeline.batch import Batch, Outcome
+from lineament.pipeline.loading import Camera, Picture
 from lineament.pipeline.restorer import Restorer
 from lineament.pipeline.result import Result
 from lineament.pipeline.settings import Settings
@@ -24,13 +30,13 @@ def _networks(device: str) -> Networks:
 
 
 def restore(
-    picture: Source | Sequence[Source],
-    camera: LenslessCamera | None = None,
+    picture: Picture | Sequence[Picture],
+    camera: Camera | None = None,
     *,
     aligned: bool = False,
-    box: Box | None = None,
+    box: Box | Sequence[Box] | None = None,
     burst: bool = False,
-    method: Method = "anchored",
+    method: str = "anchored",
     detail: float = 1.0,
     finder: Finder = "auto",
     scale: int | None = None,
@@ -47,8 +53,53 @@ def restore(
     )
 
 
+def restore_many(
+    inputs: Iterable[Picture] | str | Path,
+    camera: Camera | None = None,
+    *,
+    out: str | Path | None = None,
+    settings: Settings | None = None,
+    aligned: bool = False,
+    box: Box | Sequence[Box] | None = None,
+) -> list[Outcome]:
+    """Restore many inputs on all cores, and give what became of each, in order.
+
+    One that fails does not stop the others: its outcome has no record, and its message says why.
+
+    Args:
+        inputs: Files, folders, or pictures in memory.
+        camera: As for `restore`.
+        out: Save the results in this folder, as the command does, and skip what is done. The
+            outcomes then hold only records, so that memory does not grow.
+        settings: How to restore.
+        aligned: As for `restore`.
+        box: As for `restore`.
+    """
+    settings = settings or Settings()
+    restorer = Restorer(settings, _networks(settings.device))
+    batch = Batch(restorer, camera, aligned, as_boxes(box))
+    given = [inputs] if isinstance(inputs, str | Path) else list(inputs)
+    kinds = CAPTURES if isinstance(camera, LenslessCamera) else PICTURES | VIDEOS
+    paths = [Path(one) for one in given if isinstance(one, str | Path)]
+    if out is not None:
+        if len(paths) < len(given):
+            raise SettingsError("with out, the inputs must be files or folders")
+        outcomes = batch.to_folder(list_inputs(paths, kinds).inputs, Path(out))
+        return [replace(outcome, result=None) for outcome in outcomes]
+
+    def listed(one: Picture) -> list[Picture]:
+        is_path = isinstance(one, str | Path)
+        return (
+            [item.path for item in list_inputs([Path(str(one))], kinds).inputs]
+            if is_path
+            else [one]
+        )
+
+    return list(batch.in_memory([source for one in given for source in listed(one)]))
+
+
 def simulate(
-    scene: Source, camera: LenslessCamera | DistantCamera, *, seed: int = 0
+    scene: Source, camera: Camera, *, seed: int = 0
 ) -> NDArray[np.float32] | NDArray[np.uint8]:
     """What a camera records of a scene, as (H, W, C): float32 if lensless, else 8 bits.
 
@@ -57,4 +108,4 @@ def simulate(
     pixels, rng = read_picture(scene).pixels, np.random.default_rng(seed)
     if isinstance(camera, DistantCamera):
         return to_bytes(camera.capture(pixels, rng))
-    return to_array(camera.capture(fit(pixels, camera.scene_size), rng))
+    return to_array(camera.frozen().capture(fit(pixels, camera.scene_size), rng))

@@ -94,4 +94,7 @@ Ray = Annotated[
     str | None,
     Option(metavar="ADDRESS", help="Spread the work over a Ray cluster that shares these files."),
 ]
+Unaligned = Annotated[
+    bool, Option("--unaligned", help="Move and turn each face within a larger scene first.")
+]
 Seed = Annotated[int, Option(min=0, help="Seed for random numbers.")]

@@ -12,11 +12,11 @@ from lineament.errors import SettingsError
 from lineament.options import Scaling
 
 if TYPE_CHECKING:
-    from lineament.evaluation.brief import Brief
-    from lineament.evaluation.campaign import Campaign
+    from lineament.evaluation.run import Evaluation
+    from lineament.evaluation.spec import BenchmarkSpec
     from lineament.evaluation.studies import Study
 
-_CONDITIONS = "paper,bright,dim,clean-44,clean-32,clean-16,cctv-44,burst-44"
+_CONDITIONS = "simulated"
 _METHODS = "baseline,inferred,anchored"
 _WHO = "Who is compared with whom"
 
@@ -37,7 +37,8 @@ def evaluate(
     conditions: Annotated[
         str | None,
         Option(
-            help="From paper, bright, dim, clean-N, cctv-N and burst-N, with commas between.",
+            help="With commas between: simulated, field or bench for all of a kind; or such as dim,"
+            " cctv-44, motion-64 and room.",
             show_default=_CONDITIONS,
         ),
     ] = None,
@@ -45,7 +46,7 @@ def evaluate(
         str | None,
         Option(
             help="From baseline, linear, uhsr, inferred, anchored, correlation, enhanced, mapped"
-            " and template.",
+            " and template; or your own, also as FILE.py:NAME.",
             show_default=_METHODS,
         ),
     ] = None,
@@ -66,6 +67,7 @@ def evaluate(
     aligned: Annotated[
         bool, Option("--aligned", help="Every picture is FFHQ-framed; do not check.")
     ] = False,
+    unaligned: shared.Unaligned = False,
     look: Annotated[
         bool, Option("--look", help="Add the look measure, for 1024-pixel faces.")
     ] = False,
@@ -105,7 +107,7 @@ def evaluate(
         Option(
             exists=True,
             metavar="FILE",
-            help="A 256×256 mask; with --real, the camera's PSF.",
+            help="A mask of 256×256, or 320×240 for the bench; with --real, the camera's PSF.",
             show_default="the benchmark's",
             rich_help_panel=shared.LENSLESS,
         ),
@@ -145,7 +147,10 @@ def evaluate(
     """Degrade sharp faces, restore them, and score fidelity, recognition and fairness."""
     for clash, message in (
         (study and conditions, "--study chooses its own conditions"),
-        (real and (study or conditions), "--real degrades nothing, so it takes no conditions"),
+        (
+            real and (study or conditions or unaligned),
+            "--real degrades nothing, so it takes no conditions",
+        ),
         (camera and not real, "--camera is for --real captures"),
         (gallery and (pairs or both), "--gallery excludes --pairs and --both"),
         (faces[1:] and (pairs or study in ("distance", "masks")), "this takes one folder of faces"),
@@ -156,22 +161,26 @@ def evaluate(
     from lineament import Settings
     from lineament.evaluation.baselines import PRIOR_FACES, FacePrior
     from lineament.evaluation.benchmark import REAL, readable_faces
-    from lineament.evaluation.brief import Brief
-    from lineament.evaluation.campaign import Campaign, gather_sets
-    from lineament.evaluation.conditions import Camera, condition, has_noisy_mask, read_mask
+    from lineament.evaluation.conditions import GROUPS, condition, needs_prior, read_mask
     from lineament.evaluation.contenders import Outside
     from lineament.evaluation.export import claim
+    from lineament.evaluation.run import Evaluation, gather_sets
+    from lineament.evaluation.shots import Condition
+    from lineament.evaluation.spec import BenchmarkSpec
     from lineament.evaluation.studies import STUDIES
     from lineament.files.listing import list_inputs
 
     plan, lens = STUDIES.get(study or ""), CameraOptions(psf if real else None, camera)
-    cameras: dict[str, Camera | None] = {REAL: lens.load()}
+    planned: dict[str, Condition | None] = {REAL: None}
     if not real:
-        mask, names = read_mask(psf), _split(conditions or _CONDITIONS)
-        cameras = {**plan.conditions(mask)} if plan else {n: condition(n, mask) for n in names}
+        mask, names = (
+            read_mask(psf),
+            _split(",".join(GROUPS.get(n, n) for n in _split(conditions or _CONDITIONS))),
+        )
+        planned = {**plan.conditions(mask)} if plan else {n: condition(n, mask) for n in names}
     chosen = plan.methods if plan and not methods else _split(methods or _METHODS)
     spectrum = None
-    if not real and "baseline" in chosen and any(map(has_noisy_mask, cameras.values())):
+    if not real and "baseline" in chosen and any(map(needs_prior, planned.values())):
         items = list_inputs([prior] if prior else faces).inputs[:PRIOR_FACES]
         spectrum = FacePrior.of(readable_faces(items))
     if out:
@@ -186,39 +195,55 @@ def evaluate(
         seed=seed,
     )
     outside = [Outside.parse(text) for text in results or ()]
-    brief = Brief(cameras, chosen, settings, judge, judge_scaling, spectrum, look, outside, aligned)
-    (benchmark,) = (brief.build() for _ in track([brief], "Loading the models"))
+    spec = BenchmarkSpec(
+        planned,
+        chosen,
+        settings,
+        judge,
+        judge_scaling,
+        spectrum,
+        look,
+        outside,
+        aligned,
+        unaligned,
+        lens.load(),
+    )
+    (benchmark,) = (spec.build() for _ in track([spec], "Loading the models"))
     known = gallery or (faces if plan and plan.needs_gallery and not pairs else [])
     sets = gather_sets(benchmark, faces, known, pairs, both, limit, lens.own_files())
-    _run(Campaign(benchmark, sets), brief, plan, ray, out)
+    _run(Evaluation(benchmark, sets), spec, plan, ray, out)
 
 
 def _run(
-    campaign: "Campaign", brief: "Brief", study: "Study | None", ray: str | None, out: Path | None
+    evaluation: "Evaluation",
+    spec: "BenchmarkSpec",
+    study: "Study | None",
+    ray: str | None,
+    out: Path | None,
 ) -> None:
     from lineament.pipeline.cluster import Cluster
     from lineament.pipeline.workers import Threads
     from lineament.reports.benchmark import Findings, save_example
 
-    benchmark, faces = campaign.benchmark, sum(len(each.probes) for each in campaign.sets)
+    benchmark, faces = evaluation.benchmark, sum(len(each.probes) for each in evaluation.sets)
     workers = (
-        Cluster(ray, brief.build, brief.settings.device)
+        Cluster(ray, spec.build, spec.settings.device)
         if ray
         else Threads(benchmark, benchmark.restorer.networks.device, faces)
     )
-    for subject, case in campaign.run(workers, track, complain):
+    for subject, case in evaluation.run(workers, track, complain):
         if out:
             save_example(out, subject, case)
-    findings = Findings(campaign, study)
+    findings = Findings(evaluation, study)
     for table in findings.tables:
         print_table(table.title, table.columns)
     if out:
         record, report = findings.save(out)
         say(f"every score is in {record}, and in the CSV files beside it")
         say(f"the pictures are in {report}")
-    if campaign.failures:
+    if evaluation.failures:
         raise Exit(1)
 
 
 def _split(names: str) -> list[str]:
-    return list(dict.fromkeys(names.replace(" ", "").split(",")))
+    return list(dict.fromkeys(name.strip() for name in names.split(",")))

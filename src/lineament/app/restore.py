@@ -12,7 +12,7 @@ from lineament.app.arguments import LENSLESS
 from lineament.app.console import complain, say, track
 from lineament.app.lens import CameraOptions
 from lineament.errors import InputError, SettingsError
-from lineament.options import Bayer, Box, Finder, Method, Solver
+from lineament.options import Bayer, Box, Finder, Solver, as_boxes
 
 if TYPE_CHECKING:
     from lineament.pipeline.batch import Outcome
@@ -25,14 +25,24 @@ def restore(
     ],
     out: shared.Out,
     method: Annotated[
-        Method,
-        Option(help="template and uhsr are the papers' methods; linear is the measurement alone."),
+        str,
+        Option(
+            metavar="NAME",
+            help="anchored; the papers' template or uhsr; linear, the measurement alone; or your"
+            " own, also as FILE.py:NAME.",
+        ),
     ] = "anchored",
     detail: shared.Detail = 1.0,
     aligned: Annotated[
         bool, Option("--aligned", help="Each picture is one FFHQ-framed face.")
     ] = False,
-    box: Annotated[str | None, Option(metavar="X,Y,W,H", help="The face is here.")] = None,
+    box: Annotated[
+        list[str] | None,
+        Option(
+            metavar="X,Y,W,H",
+            help="Restore the face here, and add it to the earlier result. May be repeated.",
+        ),
+    ] = None,
     burst: Annotated[
         bool,
         Option("--burst", help="The inputs are frames of one scene; fuse them into the first."),
@@ -119,11 +129,11 @@ def restore(
         raise SettingsError("--solver, --iterations and --plot need --psf or --camera")
     if recogniser and method != "template":
         raise SettingsError("--recogniser is for --method template")
-    place = None if box is None else _parse_box(box)
+    boxes = as_boxes([_parse_box(text) for text in box or ()])
 
     from lineament import Restorer, Settings
     from lineament.files.listing import CAPTURES, PICTURES, VIDEOS, list_inputs
-    from lineament.pipeline.batch import restore_files
+    from lineament.pipeline.batch import Batch
 
     settings = Settings(
         method=method,
@@ -151,16 +161,8 @@ def restore(
         raise InputError(
             f"no pictures in {', '.join(map(str, inputs))} ({len(listing.skipped)} files skipped)"
         )
-    outcomes = restore_files(
-        Restorer(settings),
-        listing.inputs,
-        out,
-        loaded,
-        aligned=aligned,
-        box=place,
-        burst=burst,
-        ray=ray,
-    )
+    batch = Batch(Restorer(settings), loaded, aligned, boxes, burst, ray)
+    outcomes = batch.to_folder(listing.inputs, out)
     total = 1 if burst else len(listing.inputs)
     if _report(track(outcomes, "Restoring", total), len(listing.skipped), out):
         raise Exit(1)
@@ -191,7 +193,9 @@ def _report(outcomes: Iterable["Outcome"], skipped: int, out: Path) -> bool:
             done, faces = done + 1, faces + len(record.faces)
             say(line if outcome.result else f"{line} (already done)")
         if outcome.result and outcome.record_path:
-            with contextlib.suppress(OSError):  # The result is safe; the report goes without.
+            with contextlib.suppress(
+                OSError, InputError
+            ):  # The result is safe; the report goes without.
                 save_previews(outcome.result, out, outcome.record_path)
     counts = f"{done} done, {len(failures)} failed, {skipped} skipped"
     say(f"{counts}; {faces} face{'s' * (faces != 1)}, shown in {report_results(out, failures)}")

@@ -9,7 +9,7 @@ from lineament.app import arguments as shared
 from lineament.app.arguments import LENSLESS
 from lineament.app.console import complain, say, track
 from lineament.app.lens import CameraOptions
-from lineament.errors import InputError, SettingsError
+from lineament.errors import InputError, SettingsError, describe
 
 _DISTANT = "Distant camera"
 
@@ -23,9 +23,10 @@ def simulate(
         str | None,
         Option(
             metavar="NAME",
-            help="A benchmark condition: paper, bright, dim, clean-N, cctv-N or burst-N.",
+            help="A benchmark condition, such as dim, cctv-44, motion-64 or room.",
         ),
     ] = None,
+    unaligned: shared.Unaligned = False,
     noise: Annotated[float, Option(help="Read noise, in 255ths of white.")] = 0.0,
     electrons: Annotated[
         float | None, Option(help="Shot noise: electrons per pixel for a white scene.")
@@ -54,7 +55,11 @@ def simulate(
     lens = CameraOptions(psf, camera, boundary, transfer)
     distant, noisy = (size, blur, jpeg) != (None, 0, None), noise or electrons or bits
     if condition and (camera or boundary or transfer or distant or noisy):
-        raise SettingsError("--condition fixes the camera; it takes only --psf and --seed")
+        raise SettingsError(
+            "--condition fixes the camera; it takes only --psf, --unaligned and --seed"
+        )
+    if unaligned and not condition:
+        raise SettingsError("--unaligned needs --condition")
     if not condition and (distant if lens.given else bits or size is None):
         raise SettingsError(
             "choose one camera: --psf FILE, --camera FILE, --size N or --condition NAME"
@@ -63,11 +68,13 @@ def simulate(
     from dataclasses import replace
 
     from lineament import DistantCamera, Sensor
-    from lineament.evaluation.simulation import Simulation
-    from lineament.files.listing import list_inputs
+    from lineament.evaluation import conditions
+    from lineament.evaluation.simulation import Simulation, plan
 
     if condition:
-        simulation = Simulation.of_condition(condition, psf)
+        simulation = Simulation(
+            conditions.condition(condition, conditions.read_mask(psf)), unaligned
+        )
     elif loaded := lens.load():
         simulation = Simulation(
             replace(loaded, sensor=Sensor(electrons, noise / 255, bits)) if noisy else loaded
@@ -75,18 +82,16 @@ def simulate(
     else:
         sensor = Sensor(electrons, noise / 255, 8)
         simulation = Simulation(DistantCamera((size or 0, size or 0), blur, sensor, jpeg))
-    items = list_inputs(inputs, leave_out=lens.own_files()).inputs
-    if not items:
+    if not (items := plan(inputs, out, lens.own_files())):
         raise InputError(f"no pictures in {', '.join(map(str, inputs))}")
-    if condition and simulation.lensless and not psf:
-        say(f"the mask is in {simulation.save_mask(out)}")
+    if not psf and (saved := simulation.save_psf(out)):
+        say(f"the mask is in {saved}")
     failed = False
-    for item, target in track(simulation.targets(items, out), "Simulating", len(items)):
+    for item, base in track(items, "Simulating"):
         try:
-            simulation.record(item.path, target, seed)
-            say(f"{item.path}: {target}")
-        except InputError as error:
+            say(f"{item.path}: {simulation.record(item.path, base, seed)}")
+        except Exception as error:
             failed = True
-            complain(str(error))
+            complain(f"{item.path}: {describe(error).removeprefix(f'{item.path}: ')}")
     if failed:
         raise Exit(1)

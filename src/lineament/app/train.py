@@ -12,8 +12,8 @@ from lineament.app.lens import CameraOptions
 from lineament.errors import SettingsError
 
 if TYPE_CHECKING:
+    from lineament.training.folder import TrainingFolder
     from lineament.training.loop import Plan, Recipe
-    from lineament.training.workshop import Workshop
 
 app = typer.Typer(help="Train the networks. The same command goes on where it was stopped.")
 
@@ -27,6 +27,14 @@ Batch = Annotated[int, Option(min=1, help="Examples per step.")]
 Minutes = Annotated[float | None, Option(min=0, help="Save and stop after this long.")]
 Workers = Annotated[int, Option(min=0, help="Processes that make examples; a GPU needs several.")]
 Compile = Annotated[bool, Option("--compile", help="Use torch.compile; needs a C++ compiler.")]
+Start = Annotated[
+    str | None,
+    Option(
+        metavar="WEIGHTS",
+        help="Go on from trained weights: 'shipped', or another run's folder or file.",
+        show_default="random weights",
+    ),
+]
 SampleCount = Annotated[int, Option(min=2, help="How many of the generator's own faces to draw.")]
 
 
@@ -39,15 +47,16 @@ def refiner(
     minutes: Minutes = None,
     workers: Workers = 0,
     fuse: Compile = False,
+    start: Start = None,
     device: shared.Device = "auto",
     seed: shared.Seed = 0,
 ) -> None:
     """The refiner, on faces through random cameras of both kinds."""
+    from lineament.training.folder import TrainingFolder
     from lineament.training.loop import Plan
-    from lineament.training.workshop import Workshop
 
-    shop = Workshop(out, device, seed, track)
-    _run(shop, shop.refiner(faces), Plan(steps, batch, minutes, workers, seed, fuse))
+    folder = TrainingFolder(out, device, seed, track)
+    _run(folder, folder.refiner(faces), Plan(steps, batch, minutes, workers, seed, fuse), start)
 
 
 @app.command()
@@ -57,15 +66,16 @@ def anchor(
     examples: Annotated[int, Option(min=2, help="How many faces to degrade and refine.")] = 6000,
     steps: Steps = 2000,
     batch: Batch = 64,
+    start: Start = None,
     device: shared.Device = "auto",
     seed: shared.Seed = 0,
 ) -> None:
     """The anchor, for the refiner in the folder or else the package."""
+    from lineament.training.folder import TrainingFolder
     from lineament.training.loop import Plan
-    from lineament.training.workshop import Workshop
 
-    shop = Workshop(out, device, seed, track)
-    _run(shop, shop.anchor(faces, examples), Plan(steps, batch, seed=seed))
+    folder = TrainingFolder(out, device, seed, track)
+    _run(folder, folder.anchor(faces, examples), Plan(steps, batch, seed=seed), start)
 
 
 @app.command()
@@ -76,15 +86,16 @@ def landmarks(
     batch: Batch = 48,
     minutes: Minutes = None,
     workers: Workers = 0,
+    start: Start = None,
     device: shared.Device = "auto",
     seed: shared.Seed = 0,
 ) -> None:
     """The landmark network, on YuNet's points for faces pasted into synthetic scenes."""
+    from lineament.training.folder import TrainingFolder
     from lineament.training.loop import Plan
-    from lineament.training.workshop import Workshop
 
-    shop = Workshop(out, device, seed, track)
-    _run(shop, shop.landmarks(faces), Plan(steps, batch, minutes, workers, seed))
+    folder = TrainingFolder(out, device, seed, track)
+    _run(folder, folder.landmarks(faces), Plan(steps, batch, minutes, workers, seed), start)
 
 
 @app.command()
@@ -96,15 +107,16 @@ def encoder(
     minutes: Minutes = None,
     workers: Workers = 0,
     generator: shared.GeneratorFile = None,
+    start: Start = None,
     device: shared.Device = "auto",
     seed: shared.Seed = 0,
 ) -> None:
     """The encoder, by regression on the generator's own faces."""
+    from lineament.training.folder import TrainingFolder
     from lineament.training.loop import Plan
-    from lineament.training.workshop import Workshop
 
-    shop = Workshop(out, device, seed, track, generator)
-    _run(shop, shop.encoder(samples), Plan(steps, batch, minutes, workers, seed))
+    folder = TrainingFolder(out, device, seed, track, generator)
+    _run(folder, folder.encoder(samples), Plan(steps, batch, minutes, workers, seed), start)
 
 
 @app.command()
@@ -121,11 +133,11 @@ def tuning(
     seed: shared.Seed = 0,
 ) -> None:
     """Tune the encoder on real faces, from the weights in the folder or else the package."""
+    from lineament.training.folder import TrainingFolder
     from lineament.training.loop import Plan
-    from lineament.training.workshop import Workshop
 
-    shop = Workshop(out, device, seed, track, generator)
-    _run(shop, shop.tuning(faces, samples), Plan(steps, batch, minutes, workers, seed))
+    folder = TrainingFolder(out, device, seed, track, generator)
+    _run(folder, folder.tuning(faces, samples), Plan(steps, batch, minutes, workers, seed))
 
 
 @app.command()
@@ -140,6 +152,7 @@ def enhancer(
     batch: Batch = 4,
     minutes: Minutes = None,
     workers: Workers = 0,
+    start: Start = None,
     device: shared.Device = "auto",
     seed: shared.Seed = 0,
 ) -> None:
@@ -147,11 +160,13 @@ def enhancer(
     if not (lensless := CameraOptions(psf, camera, boundary, transfer).load()):
         raise SettingsError("the U-Net belongs to one mask: give --psf or --camera")
 
+    from lineament.training.folder import TrainingFolder
     from lineament.training.loop import Plan
-    from lineament.training.workshop import Workshop
 
-    shop = Workshop(out, device, seed, track)
-    _run(shop, shop.enhancer(faces, lensless), Plan(steps, batch, minutes, workers, seed))
+    folder = TrainingFolder(out, device, seed, track)
+    _run(
+        folder, folder.enhancer(faces, lensless), Plan(steps, batch, minutes, workers, seed), start
+    )
 
 
 @app.command()
@@ -181,13 +196,13 @@ def camera(
     if (captures is None) != (truths is None):
         raise SettingsError("--captures and --truths go together")
 
+    from lineament.training.folder import TrainingFolder
     from lineament.training.loop import Plan
-    from lineament.training.workshop import Workshop
 
-    shop = Workshop(out, device, seed, track)
+    folder = TrainingFolder(out, device, seed, track)
     _run(
-        shop,
-        shop.camera(file, faces, captures, truths, pairs),
+        folder,
+        folder.camera(file, faces, captures, truths, pairs),
         Plan(steps, batch, minutes, workers, seed),
     )
 
@@ -205,10 +220,10 @@ def dictionary(
 ) -> None:
     """UHSR's coupled dictionary. It takes about a minute, and keeps no checkpoint."""
     from lineament.sparse.dictionary import CoupledDictionary
-    from lineament.training.workshop import Workshop
+    from lineament.training.folder import TrainingFolder
 
     empty = CoupledDictionary(atoms, patch, weight)
-    path = Workshop(out, "cpu", seed, track).dictionary(faces, empty, patches, epochs, seed)
+    path = TrainingFolder(out, "cpu", seed, track).dictionary(faces, empty, patches, epochs, seed)
     say(f"finished: {path}")
 
 
@@ -220,26 +235,30 @@ def pack(
     generator: shared.GeneratorFile = None,
 ) -> None:
     """Write faces.zip and a half-precision generator.safetensors, to train on another machine."""
-    from lineament.training.workshop import Workshop
+    from lineament.training.folder import TrainingFolder
 
-    quality = Workshop(out, "cpu", 0, track, generator).pack(faces, megabytes)
+    quality = TrainingFolder(out, "cpu", 0, track, generator).pack(faces, megabytes)
     say(f"{out / 'faces.zip'} at WebP quality {quality}, and {out / 'generator.safetensors'}")
 
 
-def _run(shop: "Workshop", recipe: "Recipe", plan: "Plan") -> None:
-    from lineament.training.team import leads
+def _run(
+    folder: "TrainingFolder", recipe: "Recipe", plan: "Plan", start: str | None = None
+) -> None:
+    from lineament.training.distributed import is_leader
 
-    step = plan.steps
+    if start:
+        folder.start_from(recipe, start)
+    state = f"nothing was trained: the run has had its {plan.steps} steps already"
     with progress_bar() as bar:
         task = bar.add_task(f"Training {recipe.name}", total=plan.steps)
-        for report in shop.run(recipe, plan):
+        for report in folder.run(recipe, plan):
             step = report.step
+            state = "finished" if step == plan.steps else "stopped; the same command goes on"
             bar.update(task, completed=step)
             if report.validation:
                 figures = ", ".join(
                     f"{name} {value:.4g}" for name, value in report.validation.items()
                 )
                 say(f"step {step} of {plan.steps}, on held-out faces: {figures}")
-    state = "finished" if step == plan.steps else "stopped; the same command goes on"
-    if leads():
-        say(f"{state}: {shop.weights_path(recipe)}")
+    if is_leader():
+        say(f"{state}: {folder.weights}")

@@ -19,8 +19,8 @@ from lineament.faces.finder import FaceFinder
 from lineament.files.captures import RawFrame, read_frame
 from lineament.pipeline.loading import naming
 from lineament.pixels import size_of
+from lineament.problems.capture import SolvedCapture
 from lineament.solvers.binning import fill_gaps
-from lineament.solvers.lensless import solve
 
 _FEWEST_FACES = 3
 _MOST_SATURATED = 0.001
@@ -69,8 +69,8 @@ def calibrate(
     if frames.white:
         white, spread = _mean(frames.white)
         with naming(frames.white[0]):
-            solution = solve(white, replace(camera, setup=Setup(readout, field=1))).solution
-        arrays["shading"] = shading.from_white(solution.field_of(solution.light))
+            solved = SolvedCapture.of(white, replace(camera, setup=Setup(readout, field=1)))
+        arrays["shading"] = shading.from_white(solved.solution.field_of(solved.light.values))
         colours = readout.read(white).light.nanmean((1, 2))
         if len(colours) == 3:
             before = torch.tensor(readout.balance or white.balance or (1, 1, 1))
@@ -139,9 +139,11 @@ def _shading_from_faces(
     for path in paths:
         frame = read_frame(path)
         with naming(path):
-            solved = solve(frame, camera)
-        faces = [] if solved.solution.mismatch else finder.find(solved.picture, lensless=True)[0]
-        scenes += [(solved.solution.field_of(solved.solution.light), face.square) for face in faces]
+            solved = SolvedCapture.of(frame, camera)
+        faces = (
+            [] if solved.solution.mismatch() else finder.find(solved.picture, solved.search).faces
+        )
+        scenes += [(solved.solution.field_of(solved.light.values), face.square) for face in faces]
     if len(scenes) < _FEWEST_FACES:
         raise InputError(
             f"shading needs at least {_FEWEST_FACES} captures with a face, not {len(scenes)}"

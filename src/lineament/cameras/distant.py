@@ -1,113 +1,88 @@
 """The ordinary camera, far from the face."""
 
-import io
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 
-import cv2
 import numpy as np
 import torch
-from PIL import Image
 from torch import Tensor
+from torch.nn import functional as F
 
-from lineament.cameras.sensor import Sensor
 from lineament.errors import SettingsError
-from lineament.pixels import Size, from_array, resize, size_of, to_bytes, warp
-
-
-@dataclass(frozen=True)
-class Decimate:
-    """y = R x Cᵀ: Gaussian blur, then Pillow's bicubic resize, one matrix per axis."""
-
-    scene_size: Size
-    size: Size
-    blur: float = 0.0
-    """Standard deviation, in output pixels."""
-
-    @cached_property
-    def _matrices(self) -> list[Tensor]:
-        return [self._axis(*lengths) for lengths in zip(self.scene_size, self.size, strict=True)]
-
-    def _axis(self, before: int, after: int) -> Tensor:
-        if not self.blur:
-            return resize(torch.eye(before)[None], (after, before))[0]
-        place = torch.arange(before)
-        offsets = (place[:, None] - place) / (self.blur * before / after)
-        weights = torch.exp(-0.5 * offsets.clamp(-6, 6) ** 2)  # The clamp keeps out denormals.
-        return resize((weights / weights.sum(1, keepdim=True))[None], (after, before))[0]
-
-    def forward(self, scene: Tensor) -> Tensor:
-        rows, columns = (matrix.to(scene) for matrix in self._matrices)
-        return rows @ scene @ columns.T
-
-    def adjoint(self, picture: Tensor) -> Tensor:
-        rows, columns = (matrix.to(picture) for matrix in self._matrices)
-        return rows.T @ picture @ columns
+from lineament.physics import Convolve, Decimate, Jpeg, Operator, Sensor
+from lineament.physics.encoding import Step
+from lineament.physics.smears import Smear
+from lineament.pixels import Size, size_of, to_display, to_linear, warp
 
 
 @dataclass(frozen=True)
 class DistantCamera:
-    """picture = jpeg(sensor(decimate(blur(scene)))), all on sRGB values.
+    """picture = jpeg(sensor(decimate(smear(scene)))).
+
+    The smear acts on light. All the rest acts on sRGB values, as a camera's software does.
 
     Attributes:
         size: Height and width of the picture.
         blur: Standard deviation of the lens's blur, in picture pixels.
         sensor: Noise and depth.
         jpeg: Quality from 1 to 100; None for no compression.
+        smear: `Motion` or `Defocus`.
+        interlace: How far the scene has moved, right and down in picture pixels, when the odd rows
+            are taken.
+        before: Steps between the optics and the sensor, such as `Relight`.
+        after: Steps between the sensor and JPEG, such as `Sharpen`.
+        scene_size: For `optics`; by default the picture's. `capture` takes a scene of any size.
     """
 
     size: Size
     blur: float = 0.0
     sensor: Sensor = field(default_factory=lambda: Sensor(bits=8))
     jpeg: int | None = None
+    _: KW_ONLY
+    smear: Smear | None = None
+    interlace: tuple[float, float] | None = None
+    before: tuple[Step, ...] = ()
+    after: tuple[Step, ...] = ()
+    scene_size: Size | None = None
 
     def __post_init__(self) -> None:
         if min(self.size) < 1:
             raise SettingsError(f"the size must be at least one pixel, not {self.size}")
         if not self.blur >= 0:
             raise SettingsError(f"blur must not be negative, not {self.blur}")
-        if self.jpeg is not None and not 1 <= self.jpeg <= 100:
-            raise SettingsError(f"JPEG quality must be from 1 to 100, not {self.jpeg}")
+        _ = self.encoding  # It checks the quality.
+
+    @cached_property
+    def optics(self) -> Operator:
+        """Smear, blur and decimation as one linear map, without the sRGB curve between them."""
+        scene_size = self.scene_size or self.size
+        decimate = Decimate(scene_size, self.size, self.blur)
+        if self.smear is None:
+            return decimate
+        return decimate @ Convolve(self.smear.kernel(scene_size[1] / self.size[1]), scene_size)
+
+    @property
+    def encoding(self) -> tuple[Step, ...]:
+        return self.after if self.jpeg is None else (*self.after, Jpeg(self.jpeg))
+
+    def light(self, scene: Tensor) -> Tensor:
+        return to_linear(scene) if self.smear else scene
 
     def capture(self, scene: Tensor, rng: np.random.Generator) -> Tensor:
-        light = Decimate(size_of(scene), self.size, self.blur).forward(scene)
-        picture = self.sensor.read(light, rng)
-        return picture if self.jpeg is None else compress(picture, self.jpeg)
-
-
-@dataclass(frozen=True)
-class BurstCamera:
-    """Frames of a scene that moves a little; the first shows it as it is.
-
-    Attributes:
-        camera: What takes each frame.
-        frames: How many.
-        shift: The largest movement each way, as a share of the scene's width.
-        turn: The largest rotation, in degrees.
-    """
-
-    camera: DistantCamera
-    frames: int = 16
-    shift: float = 6 / 256
-    turn: float = 2.0
-
-    def capture(self, scene: Tensor, rng: np.random.Generator) -> Tensor:
-        """(frames, C, h, w)"""
-        height, width = size_of(scene)
-        frames = [self.camera.capture(scene, rng)]
-        for _ in range(self.frames - 1):
-            centre, turn = ((width - 1) / 2, (height - 1) / 2), rng.uniform(-self.turn, self.turn)
-            motion = cv2.getRotationMatrix2D(centre, turn, 1).astype(float)
-            motion[:, 2] += rng.uniform(-self.shift, self.shift, 2) * width
-            moved = warp(scene, motion, (height, width), cv2.BORDER_REFLECT)
-            frames.append(self.camera.capture(moved, rng))
-        return torch.stack(frames)
-
-
-def compress(picture: Tensor, quality: int) -> Tensor:
-    """The picture after a round trip through JPEG."""
-    stream = io.BytesIO()
-    levels = to_bytes(picture)
-    image = Image.fromarray(levels[..., 0] if len(picture) == 1 else levels)
-    image.save(stream, "JPEG", quality=quality)
-    return from_array(np.asarray(Image.open(stream)))
+        size = size_of(scene)
+        scale, decimate = size[1] / self.size[1], Decimate(size, self.size, self.blur)
+        if self.smear:
+            kernel = self.smear.kernel(scale)
+            wider = F.pad(to_linear(scene), (kernel.shape[-1] // 2,) * 4, "replicate")
+            scene = to_display(Convolve(kernel, size, size_of(wider))(wider))
+        picture = decimate(scene)
+        if self.interlace:
+            right, down = self.interlace
+            later = warp(scene, np.array([[1, 0, -right * scale], [0, 1, -down * scale]]), size)
+            picture = decimate(later).where(torch.arange(self.size[0])[:, None] % 2 == 1, picture)
+        for step in self.before:
+            picture = step(picture)
+        picture = self.sensor.read(picture, rng)
+        for step in self.encoding:
+            picture = step(picture)
+        return picture

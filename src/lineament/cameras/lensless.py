@@ -5,37 +5,22 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
-from pydantic import JsonValue
+import torch
 from torch import Tensor
 
-from lineament.cameras.convolution import Convolve
 from lineament.cameras.readout import Readout
-from lineament.cameras.sensor import Sensor
-from lineament.cameras.setup import Setup, describe
+from lineament.cameras.setup import Setup
 from lineament.errors import InputError, SettingsError
 from lineament.files.captures import read_frame
 from lineament.files.pictures import Source
 from lineament.options import Bayer, Boundary, Transfer, check_choice
+from lineament.physics import Convolve, Operator, Sensor, Separable
 from lineament.pixels import Size, size_of, to_linear
 
 MAX_PSF_PIXELS = 64_000_000
 _MOST_ROWS = 4096
 _NARROWEST_SPREAD = 50
 """A PSF that covers fewer pixels than this is a lens's, and shows the scene's own sharp points."""
-
-
-@dataclass(frozen=True)
-class Separable:
-    """y = L x Rᵀ: a mask that is the product of two one-dimensional patterns, as FlatCam's is."""
-
-    left: Tensor
-    right: Tensor
-
-    def forward(self, scene: Tensor) -> Tensor:
-        return self.left.to(scene) @ scene @ self.right.to(scene).T
-
-    def adjoint(self, capture: Tensor) -> Tensor:
-        return self.left.to(capture).T @ capture @ self.right.to(capture)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +51,7 @@ class LenslessCamera:
         check_choice("transfer", self.transfer, Transfer)
         if self.gain is not None and not 0 < self.gain < math.inf:
             raise SettingsError(f"gain must be positive, not {self.gain}")
-        if isinstance(self.psf, Tensor) and self.psf[0].numel() > MAX_PSF_PIXELS:
+        if isinstance(self.psf, Tensor) and math.prod(size_of(self.psf)) > MAX_PSF_PIXELS:
             raise InputError(f"the PSF is past the limit of {MAX_PSF_PIXELS // 10**6} megapixels")
         if isinstance(self.psf, Separable) and max(*self.size, *self.scene_size) > _MOST_ROWS:
             raise InputError(f"a matrix is past the limit of {_MOST_ROWS} rows or columns")
@@ -78,49 +63,54 @@ class LenslessCamera:
     @property
     def size(self) -> Size:
         """Of a capture."""
-        if isinstance(self.psf, Separable):
-            return len(self.psf.left), len(self.psf.right)
-        return self.sensor_size or size_of(self.psf)
+        return self.optics.size
 
     @property
     def scene_size(self) -> Size:
-        if isinstance(self.psf, Separable):
-            return self.psf.left.shape[1], self.psf.right.shape[1]
-        return self.size
+        return self.optics.scene_size
 
     @cached_property
-    def optics(self) -> Convolve:
+    def optics(self) -> Operator:
+        """From the scene's light to the sensor's, with the PSF at unit sum."""
         if isinstance(self.psf, Separable):
+            return self.psf
+        circular = self.boundary == "circular"
+        return Convolve(self.psf, self.sensor_size, circular=circular, normalise=True)
+
+    @property
+    def convolution(self) -> Convolve:
+        """The optics, for what needs a PSF."""
+        if not isinstance(self.optics, Convolve):
             raise SettingsError("this needs a camera with a PSF, not a separable one")
-        unit = self.psf / self.psf.sum((-2, -1), True)
-        return Convolve(unit, self.boundary == "circular", self.sensor_size)
+        return self.optics
+
+    def frozen(self) -> "LenslessCamera":
+        """As restoring needs it: as it is now, on the CPU, in float32 and without gradients."""
+        held = self.optics.state_dict(keep_vars=True).values()
+        if all(x.is_cpu and x.dtype == torch.float32 and not x.requires_grad for x in held):
+            return self
+        plain = [x.detach().to("cpu", torch.float32, copy=True) for x in held]
+        return replace(self, psf=Separable(*plain) if plain[1:] else plain[0])
 
     @cached_property
     def spreads_widely(self) -> bool:
         if isinstance(self.psf, Separable):
             return True
-        return bool(self.optics.psf.mean(0).square().sum() < 1 / _NARROWEST_SPREAD)
-
-    @cached_property
-    def description(self) -> JsonValue:
-        """All that shapes a result, for its record."""
-        return describe(self)
+        return bool(self.convolution.psf.mean(0).square().sum() < 1 / _NARROWEST_SPREAD)
 
     def light(self, scene: Tensor) -> Tensor:
-        """The values that the mask mixes, from an sRGB scene."""
         return to_linear(scene) if self.transfer == "linear" else scene
 
     def capture(self, scene: Tensor, rng: np.random.Generator) -> Tensor:
         """The raw frame for an sRGB scene of `scene_size`."""
-        light = self.light(scene) * self.setup.shading_at(self.scene_size)
-        optics = self.psf if isinstance(self.psf, Separable) else self.optics
-        read = self.sensor.read(optics.forward(light) / (self.gain or 1), rng)
+        light = self.light(scene) * self.setup.shading_at(self.scene_size).to(scene)
+        read = self.sensor.read(self.optics(light) / (self.gain or 1), rng)
         return self.setup.readout.record(read)
 
 
 def read_psf(source: Source, readout: Readout) -> Tensor:
     """A PSF that was recorded as captures are. None of its pixels is taken for bad."""
-    frame = replace(read_frame(source), white_level=None)
+    frame = replace(read_frame(source, MAX_PSF_PIXELS), white_level=None)
     values = replace(readout, white_level=None, dark=None).read(frame, spread_out=False).light
     return values[:1] if (values == values[:1]).all() else values
 
@@ -135,7 +125,15 @@ def lensless_camera(
     bayer: Bayer | None = None,
     refocus: bool = False,
 ) -> LenslessCamera:
-    """A `LenslessCamera` from its PSF alone: a file, an array, a Pillow image or a tensor."""
+    """A `LenslessCamera` from its PSF alone: a file, an array, a Pillow image or a tensor.
+
+    A tensor of (H, W) or (C, H, W) that needs gradients, or is on an accelerator, is kept as it is.
+    """
     setup = Setup(Readout(bayer=bayer), refocus=refocus)
-    values = read_psf(psf, setup.readout)
+    if isinstance(psf, Tensor) and (psf.requires_grad or not psf.is_cpu):
+        if bayer not in (None, "none") or psf.shape[:-2] not in ((), (1,), (3,)):
+            raise SettingsError("a PSF with gradients or on a device is (H, W) or (1 or 3, H, W)")
+        values = psf
+    else:
+        values = read_psf(psf, setup.readout)
     return LenslessCamera(values, boundary, transfer, gain, sensor or Sensor(), setup)

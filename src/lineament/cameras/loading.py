@@ -8,8 +8,7 @@ from pathlib import Path
 from torch import Tensor
 from torch.nn import functional as F
 
-from lineament.cameras.convolution import rescale
-from lineament.cameras.lensless import LenslessCamera, Separable, read_psf
+from lineament.cameras.lensless import LenslessCamera, read_psf
 from lineament.cameras.readout import Readout
 from lineament.cameras.schema import (
     FILE_FIELDS,
@@ -18,11 +17,12 @@ from lineament.cameras.schema import (
     SeparableTable,
     read_camera_file,
 )
-from lineament.cameras.sensor import Sensor
 from lineament.cameras.setup import Setup
 from lineament.errors import InputError
 from lineament.files.captures import read_capture
 from lineament.files.pictures import check_size
+from lineament.physics import Sensor, Separable
+from lineament.physics.convolution import rescale
 from lineament.pixels import Size, resize, size_of
 
 _EDGE = 4

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from lineament.options import Mask
-from lineament.pixels import blur, from_array
+from lineament.pixels import Size, blur, from_array
 
 
 def random_mask(size: int, seed: int = 0) -> Tensor:
@@ -65,6 +65,20 @@ def contour_mask(size: int, feature: float, seed: int = 0, width: float = 1) -> 
     field = blur(from_array(np.random.default_rng(seed).standard_normal((size, size))), feature / 4)
     slope = torch.hypot(*torch.gradient(field, dim=(1, 2)))
     return (1 - field.abs() / (width * slope).clamp_min(1e-9)).clamp_min(0)
+
+
+def diffuser_psf(size: Size, cell: float = 15, seed: int = 0) -> Tensor:
+    """A diffuser's caustics: a net of thin, uneven lines, over three quarters of each side."""
+    rng, lit = np.random.default_rng(seed), np.array(size) * 3 // 4
+    centres = torch.from_numpy(rng.uniform(0, lit, (round(lit.prod() / cell**2), 2))).float()
+    places = torch.cartesian_prod(*(torch.arange(float(length)) for length in lit))
+    nearest, second = torch.cdist(places, centres).topk(2, largest=False).values.T
+    brightness = torch.from_numpy(rng.exponential(size=len(places))).float().clamp_max(4)
+    net = ((1 - (second - nearest) / 0.8).clamp_min(0) * brightness).view(1, *lit)
+    top, left = (size - lit) // 2
+    psf = torch.zeros(1, *size)
+    psf[:, top : top + lit[0], left : left + lit[1]] = net / net.max()
+    return psf
 
 
 def _plane(size: int) -> Tensor:

@@ -99,12 +99,12 @@ class Readout:
         mosaic = self.bayer not in (None, "none")
         values = to_rgb(values) if mosaic else values
         if self.balance and len(values) == 3:
-            values = values / torch.tensor(self.balance)[:, None, None]
+            values = values / values.new_tensor(self.balance)[:, None, None]
         if mosaic:
             values = F.pixel_shuffle(values[["RGB".index(c) for c in str(self.bayer)]], 2)
         black = self.black_level or 0
         values = values * (self.white_level - black if self.white_level else 1) + black
-        return (values if self.dark is None else values + self.dark).clamp_max(
+        return (values if self.dark is None else values + self.dark.to(values)).clamp_max(
             self.white_level or torch.inf
         )
 

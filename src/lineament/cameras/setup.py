@@ -1,12 +1,10 @@
 """What is known of a real lensless camera, apart from its optics."""
 
 import dataclasses
-import hashlib
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 import torch
-from pydantic import JsonValue
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -46,15 +44,3 @@ class Setup:
         if self.shading is None:
             return torch.ones(1, 1, 1)
         return F.interpolate(self.shading[None], size, mode="bilinear")[0].clamp_min(_LEAST_SHADING)
-
-
-def describe(value: object) -> JsonValue:
-    """A camera as plain data for a record, with hashes in place of arrays and files."""
-    if is_dataclass(value):
-        return {entry.name: describe(getattr(value, entry.name)) for entry in fields(value)}
-    if isinstance(value, Tensor | Path):
-        content = value.read_bytes() if isinstance(value, Path) else value.numpy().tobytes()
-        return hashlib.sha256(content).hexdigest()
-    if isinstance(value, tuple):
-        return [describe(part) for part in value]
-    return value if value is None or isinstance(value, bool | str) else float(value)  # type: ignore[arg-type]

@@ -10,19 +10,21 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from lineament.cameras.lensless import LenslessCamera
-from lineament.errors import InputError, SettingsError
+from lineament.errors import InputError
 from lineament.evaluation.baselines import FacePrior
-from lineament.evaluation.conditions import Camera
 from lineament.evaluation.contenders import METHODS, Attempt, Contest, Outside
 from lineament.evaluation.measures import Look, psnr, sharpness, skin_colour
+from lineament.evaluation.shots import Condition, Shot
 from lineament.evaluation.subjects import Subject, Template, read_framed
+from lineament.faces.alignment import Square, crop
 from lineament.files.listing import Input
 from lineament.files.pictures import read_face
-from lineament.methods.face import FULL
+from lineament.methods.registry import find_method
 from lineament.networks.recogniser import Recogniser
 from lineament.networks.refiner import SIZE
 from lineament.pipeline.restorer import Restorer
-from lineament.pixels import from_array, preview, resize, size_of, stretch, to_bytes
+from lineament.pixels import from_array, preview, resize, size_of, to_bytes, to_rgb
+from lineament.problems.problem import FULL
 
 REAL = "real"
 """The condition of footage that is taken as it is."""
@@ -40,7 +42,7 @@ class Score:
     condition: str
     method: str
     found: bool
-    """If no face came out, the other figures are those of a grey picture."""
+    """If no face came out, the other figures are those of a grey picture; on the bench, 0."""
     identity: float | None = None
     psnr: float | None = None
     rank1: bool | None = None
@@ -66,6 +68,7 @@ class Case:
     templates: list[Templates]
     pictures: dict[str, NDArray[np.uint8]]
     """The input, each method's result, and the truth."""
+    models: dict[str, str]
 
 
 def at_size(face: Tensor, size: int) -> Tensor:
@@ -88,7 +91,7 @@ def readable_faces(items: list[Input]) -> list[Tensor]:
 
 @dataclass(frozen=True, eq=False)
 class Benchmark:
-    conditions: dict[str, Camera | None]
+    conditions: dict[str, Condition | None]
     methods: list[str]
     restorer: Restorer
     judge: Recogniser
@@ -98,11 +101,15 @@ class Benchmark:
     outside: list[Outside] = field(default_factory=list)
     aligned: bool = False
     """The pictures are known to be FFHQ-framed."""
+    unaligned: bool = False
+    """Each face is moved and turned within a larger scene, before the camera sees it."""
+    camera: LenslessCamera | None = None
+    """Of real captures."""
 
     def __post_init__(self) -> None:
         for method in self.methods:
             if method not in METHODS:
-                raise SettingsError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
+                find_method(method)
 
     @torch.no_grad()
     def read(self, path: Path) -> Tensor:
@@ -119,55 +126,56 @@ class Benchmark:
     def score(self, subject: Subject, index: int) -> list[Case]:
         """Every condition and method, for the `index`th face of its set."""
         if REAL in self.conditions:
-            contest = Contest(
-                self.restorer, subject.path, self.conditions[REAL], None, self.aligned
-            )
-            return [self._case(subject, REAL, contest, {}, None, index)]
-        truth, cases = _Truth(self.read(subject.path), self), []
-        for name, camera in self.conditions.items():
-            assert camera
+            shot = Shot([subject.path], camera=self.camera, is_informed=False)
+            return [self._case(subject, REAL, shot, None, index)]
+        usual, cases = _Truth(self.read(subject.path), self), []
+        for name, condition in self.conditions.items():
+            assert condition
             rng = np.random.default_rng([self.restorer.settings.seed, index])
-            capture = camera.capture(truth.small, rng)
-            shown = stretch(capture) if isinstance(camera, LenslessCamera) else capture
-            contest = Contest(self.restorer, capture, camera, self.prior)
-            first = {"input": shown[0] if shown.dim() == 4 else shown}
-            cases.append(self._case(subject, name, contest, first, truth, index))
+            shot, truth = condition.shoot(usual.small, rng, self.unaligned), usual
+            if shot.by_detector:
+                found = self._by_detector(usual.small)
+                truth = usual if found is None else _Truth(found, self)
+            elif shot.truth is not None and shot.truth is not usual.small:
+                truth = _Truth(to_rgb(shot.truth), self)
+            cases.append(self._case(subject, name, shot, truth, index))
         return cases
 
+    def _by_detector(self, face: Tensor | None) -> Tensor | None:
+        """Framed by YuNet's points alone, as another tool's user would."""
+        if face is None:
+            return None
+        small = at_size(face, SIZE)
+        found = self.restorer.networks.detector.detect(small)
+        return crop(small, Square.around(found[0][1]), SIZE) if found else None
+
     def _case(
-        self,
-        subject: Subject,
-        condition: str,
-        contest: Contest,
-        pictures: dict[str, Tensor],
-        truth: "_Truth | None",
-        index: int,
+        self, subject: Subject, condition: str, shot: Shot, truth: "_Truth | None", index: int
     ) -> Case:
-        attempts = contest.run(self.methods)
+        contest = Contest(self.restorer, shot, self.prior, self.aligned or truth is not None)
+        attempts, pictures = contest.run(self.methods), {"input": shot.shown} if truth else {}
         for tool in self.outside:
             path = tool.find(subject, condition, len(self.conditions) == 1)
             attempts[tool.name] = Attempt(self.read(path) if path else None)
         scores, templates = [], []
         for method, attempt in attempts.items():
-            found, face = attempt.picture is not None, attempt.face
-            picture = (
-                torch.full((3, SIZE, SIZE), 0.5) if attempt.picture is None else attempt.picture
-            )
-            small = at_size(picture, SIZE)
+            framed = self._by_detector(attempt.picture) if shot.by_detector else attempt.picture
+            picture = torch.full((3, SIZE, SIZE), 0.5) if framed is None else to_rgb(framed)
+            small, found = at_size(picture, SIZE), framed is not None
             templates.append(self.templates(small))
             score = Score(
                 subject.file, condition, method, found, set=subject.set, person=subject.person
             )
-            if face:
+            if face := attempt.face:
                 score = replace(score, measured_ipd=face.measured_ipd, residual=face.residual)
-            scores.append(truth.judge(score, picture, small, templates[-1]) if truth else score)
+            score = truth.judge(score, picture, small, templates[-1]) if truth else score
+            scores.append(replace(score, identity=0.0) if shot.by_detector and not found else score)
             pictures[method] = picture if index < SHOWCASE else small
         if truth:
             pictures["truth"] = truth.original
         side = 2 * SIZE if index < SHOWCASE else SIZE
-        return Case(
-            condition, scores, templates, {k: preview(v, side) for k, v in pictures.items()}
-        )
+        previews = {name: preview(picture, side) for name, picture in pictures.items()}
+        return Case(condition, scores, templates, previews, contest.models)
 
 
 class _Truth:

@@ -3,33 +3,26 @@
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
+from numpy.typing import NDArray
 from torch import Tensor
 
-from lineament.cameras.distant import BurstCamera
-from lineament.cameras.lensless import LenslessCamera
 from lineament.errors import InputError, SettingsError
-from lineament.evaluation.baselines import FacePrior, informed_wiener, registered_mean
-from lineament.evaluation.conditions import Camera
+from lineament.evaluation.baselines import FacePrior, aligned, informed_wiener, registered_mean
+from lineament.evaluation.shots import Shot
 from lineament.evaluation.subjects import Subject, main_face
-from lineament.faces.alignment import Square
+from lineament.faces.alignment import Square, between, transform
 from lineament.files.listing import PICTURES, list_files
+from lineament.pipeline.outputs import Face
 from lineament.pipeline.restorer import Restorer
-from lineament.pipeline.result import Face
-from lineament.pixels import from_array
+from lineament.pixels import from_array, size_of, warp
 from lineament.solvers.correlation import correlation
 
-_VARIANTS: dict[str, dict[str, Any]] = {
-    "linear": {"method": "linear"},
-    "uhsr": {"method": "uhsr"},
-    "inferred": {"method": "anchored", "detail": 0},
-    "anchored": {"method": "anchored"},
-}
 TEMPLATE_STAGES = ("enhanced", "mapped", "template")
 LENSLESS_ONLY = ("correlation", *TEMPLATE_STAGES)
-METHODS = ("baseline", *_VARIANTS, *LENSLESS_ONLY)
+METHODS = ("baseline", "linear", "uhsr", "inferred", "anchored", *LENSLESS_ONLY)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,61 +34,75 @@ class Attempt:
 
 
 class Contest:
-    """Every method on one capture. With no camera it is real footage, or a real capture's file."""
+    """Every method on one shot. One that has no truth is real footage, or a real capture."""
 
     def __init__(
-        self,
-        restorer: Restorer,
-        capture: Tensor | Path,
-        camera: Camera | None,
-        prior: FacePrior | None = None,
-        aligned: bool = True,
+        self, restorer: Restorer, shot: Shot, prior: FacePrior | None = None, aligned: bool = True
     ) -> None:
-        self._restorer, self._capture, self._prior = restorer, capture, prior
-        self._lensless = camera if isinstance(camera, LenslessCamera) else None
-        self._burst, self._aligned = isinstance(camera, BurstCamera), aligned
+        self._restorer, self._shot, self._prior = restorer, shot, prior
+        self._is_aligned = aligned and shot.square is None
+        self.models: dict[str, str] = {}
+        """Those that have run, with their hashes."""
 
     def run(self, methods: list[str]) -> dict[str, Attempt]:
         """Those of the methods that suit the camera."""
-        methods = [method for method in methods if self._lensless or method not in LENSLESS_ONLY]
+        methods = [name for name in methods if self._shot.camera or name not in LENSLESS_ONLY]
         stages = self._template_stages(methods) if set(methods) & {*TEMPLATE_STAGES} else {}
         return {method: stages.get(method) or self._attempt(method) for method in methods}
 
     def _attempt(self, method: str) -> Attempt:
-        capture, lensless = self._capture, self._lensless
-        if method in _VARIANTS:
-            return self._restore(**_VARIANTS[method])
-        if isinstance(capture, Path):
+        shot = self._shot
+        if method == "inferred":
+            return self._restore(method="anchored", detail=0)
+        if method not in ("baseline", "correlation"):
+            return self._restore(method=method)
+        if not shot.is_informed:
             return self._restore(method="linear", solver=None if method == "baseline" else method)
-        if lensless is None:
-            return Attempt(registered_mean(capture) if self._burst else capture)
-        if method == "baseline":
-            return Attempt(informed_wiener(capture, lensless, self._prior))
-        return Attempt(correlation(lensless.optics, capture))
+        frames = cast(list[Tensor], shot.frames)
+        if shot.camera and method == "baseline":
+            frames = [informed_wiener(frames[0], shot.camera, self._prior)]
+        elif shot.camera:
+            frames = [correlation(shot.camera.convolution, frames[0])]
+        faces = [aligned(frame, shot.square) for frame in frames]
+        return Attempt(registered_mean(faces) if faces[1:] else faces[0])
 
     def _template_stages(self, methods: list[str]) -> dict[str, Attempt]:
         whole = "mapped" in methods or "template" in methods
         last = self._restore(method="template", stages=True, detail=float(whole))
-        extras = last.face.extras if last.face else {}
-        stages = {name: Attempt(from_array(extra.array)) for name, extra in extras.items()}
+        face = last.face
+        stages = (
+            {k: Attempt(self._framed(v.array, face)) for k, v in face.extras.items()}
+            if face
+            else {}
+        )
         return {name: stages.get(name, last) for name in TEMPLATE_STAGES}
 
     def _restore(self, **changes: Any) -> Attempt:
-        capture, restorer = self._capture, self._restorer
-        settings = replace(restorer.settings, scale=1, **changes)
+        shot, restorer = self._shot, self._restorer
+        settings, burst = replace(restorer.settings, scale=1, **changes), bool(shot.frames[1:])
         result = Restorer(settings, restorer.networks, stage_size=8).restore(
-            list(capture) if self._burst and isinstance(capture, Tensor) else capture,
-            self._lensless,
-            aligned=self._aligned,
-            burst=self._burst,
+            shot.frames if burst else shot.frames[0],
+            shot.camera,
+            aligned=self._is_aligned,
+            burst=burst,
         )
-        if not result.faces:
+        self.models |= result.record.models
+        squares = [Square.from_corners(face.record.square) for face in result.faces]
+        if not squares:
             return Attempt(None)
-        corners = [np.array(face.record.square) @ (1, 1j) for face in result.faces]
-        squares = [Square(four.mean(), four[1] - four[0]) for four in corners]
-        seen = result.record.input
-        face = result.faces[main_face(squares, (seen.height, seen.width))]
-        return Attempt(from_array(face.array), face)
+        face = result.faces[
+            main_face(squares, (result.record.input.height, result.record.input.width))
+        ]
+        return Attempt(self._framed(face.array, face), face)
+
+    def _framed(self, array: NDArray[np.uint8], face: Face) -> Tensor:
+        """In the truth's square, where that is known, so that framing does not count."""
+        picture, true = from_array(array), self._shot.square
+        if true is None or self._shot.by_detector:
+            return picture
+        own, whole = Square.from_corners(face.record.square), Square.whole(size_of(picture))
+        inner = Square.from_handles(transform(true.handles(), between(own, whole)))
+        return warp(picture, inner.matrix(len(array)), size_of(picture))
 
 
 @dataclass(frozen=True)

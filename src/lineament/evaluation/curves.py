@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from lineament.evaluation.campaign import UNDEGRADED
 from lineament.evaluation.figures import literal
 from lineament.evaluation.recognition import Recognition
+from lineament.evaluation.run import UNDEGRADED
 from lineament.files.figures import save_figure
 
 _ACROSS = 4

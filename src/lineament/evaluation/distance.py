@@ -5,18 +5,18 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from lineament.cameras.distant import DistantCamera
 from lineament.evaluation.benchmark import at_size
-from lineament.evaluation.campaign import Campaign
+from lineament.evaluation.conditions import condition
 from lineament.evaluation.contenders import Contest
 from lineament.evaluation.figures import panels
+from lineament.evaluation.run import Evaluation
 from lineament.evaluation.summary import Row
 from lineament.files.figures import save_figure
 from lineament.files.marks import mark
-from lineament.methods.face import FULL
 from lineament.networks.refiner import SIZE
 from lineament.pipeline.loading import input_hash
 from lineament.pixels import resize
+from lineament.problems.problem import FULL
 
 CONDITIONS = {f"clean-{4 * ipd}": ipd for ipd in (4, 5, 6, 8, 11, 16)}
 """In FFHQ framing, the eyes are a quarter of the picture apart."""
@@ -54,13 +54,14 @@ def plot_recognition(rows: list[Row], path: Path) -> Path:
     return save_figure(figure, path)
 
 
-def draw_example(campaign: Campaign, path: Path) -> Path:
+def draw_example(evaluation: Evaluation, path: Path) -> Path:
     """The paper's Figure 2, at 11 pixels between the eyes, with the truth for its first panel."""
-    benchmark, face = campaign.benchmark, next(iter(campaign.showcase.values()))[0][0].path
-    truth, camera = benchmark.read(face), DistantCamera((44, 44))
-    capture = camera.capture(at_size(truth, SIZE), np.random.default_rng(0))
+    benchmark, face = evaluation.benchmark, next(iter(evaluation.showcase.values()))[0][0].path
+    truth = benchmark.read(face)
+    shot = condition("clean-44").shoot(at_size(truth, SIZE), np.random.default_rng(0))
+    capture = shot.shown
     row = {"(a) The scene": resize(truth, (FULL, FULL)), "(b) The camera's pixels": capture}
     for title, method in zip(("(c) Bicubic", "(d) UHSR", "(e) Anchored"), METHODS, strict=True):
-        picture = Contest(benchmark.restorer, capture, camera).run([method])[method].picture
+        picture = Contest(benchmark.restorer, shot).run([method])[method].picture
         row[title] = capture * 0 if picture is None else resize(picture, (FULL, FULL))
     return save_figure(panels([row]), path, mark("synthesised", input_hash(face)))

@@ -10,12 +10,11 @@ from typing import Any
 import numpy as np
 
 from lineament.errors import InputError
-from lineament.evaluation.campaign import Campaign
-from lineament.evaluation.contenders import TEMPLATE_STAGES
 from lineament.evaluation.recognition import Comparisons
+from lineament.evaluation.run import Evaluation
 from lineament.files.atomic import write_atomically
 from lineament.files.tables import write_csv
-from lineament.pipeline.assembly import SOFTWARE
+from lineament.pipeline.record import SOFTWARE
 
 EVALUATION_VERSION = 1
 RECORD = "evaluation.json"
@@ -41,31 +40,34 @@ def claim(folder: Path) -> list[Path]:
     return held
 
 
-def write_tables(campaign: Campaign, parts: dict[str, Sequence[Any]], folder: Path) -> list[Path]:
+def write_tables(
+    evaluation: Evaluation, parts: dict[str, Sequence[Any]], folder: Path
+) -> list[Path]:
     files = [write_csv(folder / f"{k}.csv", _flat(v)) for k, v in parts.items() if v]
-    by_set = itertools.groupby(campaign.comparisons(), lambda group: group.key[0])
+    by_set = itertools.groupby(evaluation.comparisons(), lambda group: group.key[0])
     for number, (_, groups) in enumerate(by_set, 1):
-        name = f"comparisons-{number}.csv" if campaign.sets[1:] else "comparisons.csv"
+        name = f"comparisons-{number}.csv" if evaluation.sets[1:] else "comparisons.csv"
         files.append(write_csv(folder / name, _cosines(groups)))
     return files
 
 
 def write_record(
-    campaign: Campaign, parts: dict[str, Sequence[Any]], files: list[Path], folder: Path
+    evaluation: Evaluation, parts: dict[str, Sequence[Any]], files: list[Path], folder: Path
 ) -> Path:
-    benchmark = campaign.benchmark
-    networks, settings = benchmark.restorer.networks, benchmark.restorer.settings
-    used = ["landmarks", "refiner", "anchor", "encoder", "generator"]
-    used += ["dictionary"] * ("uhsr" in benchmark.methods)
-    if set(benchmark.methods) & {*TEMPLATE_STAGES}:
-        used += ["enhancer", "recogniser", "stylegan"]
+    benchmark = evaluation.benchmark
+    settings, own = benchmark.restorer.settings, benchmark.own
+    judges = {"judge": benchmark.judge.sha256} | ({"recogniser": own.sha256} if own else {})
     content = {
         "version": EVALUATION_VERSION,
         "software": SOFTWARE,
-        "settings": {"detail": settings.detail, "seed": settings.seed},
-        "models": {name: networks.hash(name) for name in used} | {"judge": benchmark.judge.sha256},
+        "settings": {
+            "detail": settings.detail,
+            "seed": settings.seed,
+            "unaligned": benchmark.unaligned,
+        },
+        "models": evaluation.models | judges,
         "files": [file.name for file in files],
-        "failures": campaign.failures,
+        "failures": evaluation.failures,
         **{name: [asdict(entry) for entry in entries] for name, entries in parts.items()},
     }
     write_atomically(folder / RECORD, json.dumps(content, indent=1).encode())

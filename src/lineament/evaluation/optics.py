@@ -8,15 +8,15 @@ import torch
 from matplotlib.figure import Figure
 from torch.nn import functional as F
 
-from lineament.cameras.convolution import transfer_function
-from lineament.cameras.lensless import LenslessCamera, Separable
+from lineament.cameras.lensless import LenslessCamera
 from lineament.cameras.masks import make_mask
-from lineament.cameras.sensor import Sensor
-from lineament.evaluation.conditions import Camera
+from lineament.evaluation.shots import Condition, Masked
 from lineament.evaluation.summary import Row
 from lineament.files.figures import save_figure
 from lineament.networks.refiner import SIZE
 from lineament.options import Mask
+from lineament.physics import Sensor, Separable
+from lineament.physics.convolution import transfer_function
 from lineament.pixels import size_of
 from lineament.solvers.binning import bin_psf
 from lineament.solvers.spectrum import frequencies
@@ -32,9 +32,9 @@ def masked_camera(kind: Mask, electrons: float, size: int = SIZE) -> LenslessCam
     return LenslessCamera(psf, "circular", gain=1, sensor=Sensor(electrons * openness))
 
 
-def mask_conditions() -> dict[str, Camera]:
+def mask_conditions() -> dict[str, Condition]:
     return {
-        f"{kind}-{level}": masked_camera(kind, level)
+        f"{kind}-{level}": Masked(masked_camera(kind, level))
         for kind in get_args(Mask)
         for level in LIGHT_LEVELS
     }
@@ -73,7 +73,9 @@ def draw_camera(camera: LenslessCamera, path: Path) -> Path:
     figure = Figure(figsize=(14, 4.4), dpi=110, layout="constrained")
     first, second, third = figure.subplots(1, 3)
     if isinstance(camera.psf, Separable):
-        for axes, (name, matrix) in zip((first, second), vars(camera.psf).items(), strict=True):
+        for axes, (name, matrix) in zip(
+            (first, second), camera.psf.state_dict().items(), strict=True
+        ):
             axes.imshow(matrix.numpy(), cmap="gray", aspect="auto")
             axes.set_title(f"The {name} matrix")
             singular = torch.linalg.svdvals(matrix)
@@ -81,7 +83,7 @@ def draw_camera(camera: LenslessCamera, path: Path) -> Path:
         third.set(title="Conditioning", xlabel="Rank", ylabel="Singular value")
     else:
         binning = -(-max(size_of(camera.psf)) // 1024)
-        psf = bin_psf(camera.optics.psf, binning).mean(0)
+        psf = bin_psf(camera.convolution.psf, binning).mean(0)
         gain = transfer_function(psf, size_of(psf)).abs().clamp_min(1e-7)
         first.imshow(psf.clamp_min(0).sqrt().numpy(), cmap="gray")
         first.set_title("PSF (square root)" + f", binned by {binning}" * (binning > 1))

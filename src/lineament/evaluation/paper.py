@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from lineament.evaluation.campaign import UNDEGRADED, Campaign
 from lineament.evaluation.figures import literal, panels
 from lineament.evaluation.recognition import Comparisons
+from lineament.evaluation.run import UNDEGRADED, Evaluation
 from lineament.evaluation.summary import Row
 from lineament.evaluation.tables import Table, number
 from lineament.files.figures import save_figure
@@ -34,13 +34,13 @@ _PANELS = {
 }
 
 
-def table_one(campaign: Campaign, rows: list[Row]) -> Table:
-    by_judge, by_own = _originals(campaign, 0), _originals(campaign, -1)
-    has_judge, lines = campaign.benchmark.own is not None, []
+def table_one(evaluation: Evaluation, rows: list[Row]) -> Table:
+    by_judge, by_own = _originals(evaluation, 0), _originals(evaluation, -1)
+    has_judge, lines = evaluation.benchmark.own is not None, []
     for method in dict.fromkeys(["original", *(row.method for row in rows)]):
         title, ffhq, feret = _STEPS.get(method, (method, None, None))
         line = {"Image": title, "Paper, FFHQ": number(ffhq, 2), "Paper, FERET": number(feret, 2)}
-        for data in campaign.sets:
+        for data in evaluation.sets:
             own = judged = ""
             if method == "original" and data.name in by_own:
                 own, judged = (
@@ -55,10 +55,10 @@ def table_one(campaign: Campaign, rows: list[Row]) -> Table:
     return Table.of(f"Table 1: cosine with the original, by the own recogniser{caution}", lines)
 
 
-def draw_figures(campaign: Campaign, rows: list[Row], folder: Path) -> list[Path]:
+def draw_figures(evaluation: Evaluation, rows: list[Row], folder: Path) -> list[Path]:
     figures = []
     for name, shown in zip(
-        ("figure1.png", "figure3.png"), campaign.showcase.values(), strict=False
+        ("figure1.png", "figure3.png"), evaluation.showcase.values(), strict=False
     ):
         lines = [
             {
@@ -70,26 +70,26 @@ def draw_figures(campaign: Campaign, rows: list[Row], folder: Path) -> list[Path
         ]
         marked = mark("synthesised", input_hash(shown[0][0].path))
         figures.append(save_figure(panels(lines), folder / name, marked))
-    originals = [group for group in campaign.comparisons(-1) if group.key[1:] == UNDEGRADED]
+    originals = [group for group in evaluation.comparisons(-1) if group.key[1:] == UNDEGRADED]
     if originals:
         group = max(originals[::-1], key=lambda each: len(each.mated) > 0)
-        figures.append(save_figure(_histogram(campaign, group), folder / "figure4.png"))
+        figures.append(save_figure(_histogram(evaluation, group), folder / "figure4.png"))
     return figures
 
 
-def _originals(campaign: Campaign, recogniser: int) -> dict[str, Comparisons]:
+def _originals(evaluation: Evaluation, recogniser: int) -> dict[str, Comparisons]:
     """For the sets that have mated pairs."""
-    groups = campaign.comparisons(recogniser)
+    groups = evaluation.comparisons(recogniser)
     return {g.key[0]: g for g in groups if g.key[1:] == UNDEGRADED and len(g.mated)}
 
 
-def _histogram(campaign: Campaign, originals: Comparisons) -> Figure:
+def _histogram(evaluation: Evaluation, originals: Comparisons) -> Figure:
     name = originals.key[0]
     series = {"Mated originals": list(originals.mated), "Non-mated": list(originals.non_mated)}
     for method in ("correlation", "template", "anchored"):
         series[f"{_STEPS.get(method, ['Anchored'])[0]} against its original"] = [
             score.identity if score.own_identity is None else score.own_identity
-            for score in campaign.scores
+            for score in evaluation.scores
             if (score.set, score.method) == (name, method)
         ]
     figure = Figure(figsize=(8, 4.5), dpi=110, layout="constrained")

@@ -1,78 +1,107 @@
 """Writing what a camera would record of some pictures, without overwriting anything else."""
 
+import contextlib
 import zlib
-from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
 
 import numpy as np
+from PIL import Image
 from torch import Tensor
 
-from lineament.cameras.distant import BurstCamera
+from lineament.cameras.distant import DistantCamera
 from lineament.cameras.lensless import LenslessCamera
 from lineament.errors import InputError
+from lineament.evaluation.bench import Bench
 from lineament.evaluation.benchmark import at_size
-from lineament.evaluation.conditions import Camera, condition, read_mask
+from lineament.evaluation.shots import Condition, Rng
 from lineament.files.arrays import encode_npy
 from lineament.files.atomic import write_atomically
-from lineament.files.listing import Input
-from lineament.files.pictures import read_face, read_picture
+from lineament.files.listing import Input, list_inputs
+from lineament.files.pictures import Source, read_face, read_picture
 from lineament.files.png import encode_png
 from lineament.networks.refiner import SIZE
+from lineament.pipeline.naming import Names
 from lineament.pixels import fit, size_of, to_array, to_bytes, to_rgb
+
+_MARK = {"lineament:simulated": "yes"}
 
 
 @dataclass(frozen=True)
 class Simulation:
-    camera: Camera
+    camera: Condition | LenslessCamera | DistantCamera
     """A distant camera's size is that of the picture's longer side."""
-    aligned: bool = False
-    """Start from the face at 256×256, as the benchmark does."""
+    unaligned: bool = False
 
-    @classmethod
-    def of_condition(cls, name: str, mask: Path | None) -> Self:
-        return cls(condition(name, read_mask(mask)), aligned=True)
-
-    @property
-    def lensless(self) -> bool:
-        return isinstance(self.camera, LenslessCamera)
-
-    def targets(self, items: list[Input], folder: Path) -> list[tuple[Input, Path]]:
-        """Each input's file: its stem, or, where stems clash, its extension and folder too."""
-        stems = Counter(item.path.stem.casefold() for item in items)
-        suffix = ".npy" if self.lensless else "" if isinstance(self.camera, BurstCamera) else ".png"
-        names = [i.path.stem if stems[i.path.stem.casefold()] == 1 else i.relative for i in items]
-        return [(item, folder / f"{name}{suffix}") for item, name in zip(items, names, strict=True)]
-
-    def record(self, source: Path, target: Path, seed: int) -> None:
-        scene = at_size(read_face(source), SIZE) if self.aligned else read_picture(source).pixels
+    def record(self, source: Path, base: Path, seed: int) -> Path:
+        """As BASE.npy or BASE.png, or for a burst in the folder BASE; gives that path."""
+        is_camera = isinstance(self.camera, LenslessCamera | DistantCamera)
+        scene = read_picture(source).pixels if is_camera else at_size(read_face(source), SIZE)
         # Each picture has its own noise, whatever else is in the run.
         rng = np.random.default_rng([seed, zlib.crc32(to_bytes(scene).tobytes())])
+        frames, is_lensless = self._frames(scene, rng)
+        if frames[1:]:
+            for number, frame in enumerate(frames):
+                _write_new(base / f"{base.name}-{number:02}.png", _png(frame))
+            return base
+        target, (frame,) = base.with_name(base.name + (".npy" if is_lensless else ".png")), frames
+        array = to_array(frame) if isinstance(frame, Tensor) else np.asarray(frame)
+        _write_new(target, encode_npy(array) if is_lensless else _png(frame))
+        return target
+
+    def save_psf(self, folder: Path) -> Path | None:
+        """That of a lensless condition."""
+        if isinstance(self.camera, Bench):
+            return _write_new(folder / "psf.npy", encode_npy(self.camera.saved_psf))
+        if isinstance(self.camera, LenslessCamera | DistantCamera) or not self.camera.lensless:
+            return None
+        psf = self.camera.lensless.convolution.psf
+        return _write_new(folder / "mask.png", _png(psf / psf.max()))
+
+    def _frames(self, scene: Tensor, rng: Rng) -> tuple[list[Source], bool]:
+        """And whether they are lensless."""
         if isinstance(self.camera, LenslessCamera):
-            capture = self.camera.capture(fit(scene, self.camera.scene_size), rng)
-            _write_new(target, encode_npy(to_array(capture)))
-        elif isinstance(self.camera, BurstCamera):
-            for number, frame in enumerate(self.camera.capture(scene, rng)):
-                _write_new(target / f"{target.name}-{number:02}.png", _png(frame))
-        else:
+            return [self.camera.capture(fit(scene, self.camera.scene_size), rng)], True
+        if isinstance(self.camera, DistantCamera):
             shrink = self.camera.size[0] / max(size_of(scene))
             height, width = (max(round(length * shrink), 1) for length in size_of(scene))
-            picture = replace(self.camera, size=(height, width)).capture(scene, rng)
-            _write_new(target, _png(picture))
-
-    def save_mask(self, folder: Path) -> Path:
-        assert isinstance(self.camera, LenslessCamera)
-        _write_new(folder / "mask.png", _png(self.camera.optics.psf / self.camera.optics.psf.max()))
-        return folder / "mask.png"
+            return [replace(self.camera, size=(height, width)).capture(scene, rng)], False
+        shot = self.camera.shoot(scene, rng, self.unaligned)
+        return shot.frames, shot.camera is not None
 
 
-def _png(picture: Tensor) -> bytes:
-    return encode_png(to_bytes(to_rgb(picture)), {})
+def plan(inputs: list[Path], folder: Path, leave_out: list[Path]) -> list[tuple[Input, Path]]:
+    """Each picture, and a name of its own in the folder. What was simulated there is no input."""
+    items = [
+        item
+        for item in list_inputs(inputs, leave_out=leave_out).inputs
+        if item.path in inputs or not _is_output(item.path, folder, inputs)
+    ]
+    names = Names(folder, items)
+    return [(item, folder / names.claim(item, None)) for item in items]
 
 
-def _write_new(path: Path, content: bytes) -> None:
-    """A simulated capture looks like a real one, so nothing says that a file may be replaced."""
+def _is_output(path: Path, folder: Path, inputs: list[Path]) -> bool:
+    if not path.resolve().is_relative_to(folder := folder.resolve()):
+        return False
+    if not any(named.resolve().is_relative_to(folder) for named in inputs):
+        return True
+    with (
+        contextlib.suppress(OSError, Image.DecompressionBombError),
+        Image.open(path, formats=("PNG",)) as image,
+    ):
+        return _MARK.items() <= image.info.items()
+    return False
+
+
+def _png(picture: Source) -> bytes:
+    assert isinstance(picture, Tensor)
+    return encode_png(to_bytes(to_rgb(picture)), _MARK)
+
+
+def _write_new(path: Path, content: bytes) -> Path:
+    """A simulated capture may have been put to use, so none is replaced by another."""
     if path.exists() and path.read_bytes() != content:
         raise InputError(f"{path} already holds something else; choose another folder")
     write_atomically(path, content)
+    return path

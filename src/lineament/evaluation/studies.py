@@ -7,19 +7,20 @@ from pathlib import Path
 from torch import Tensor
 
 from lineament.evaluation import distance, optics, paper
-from lineament.evaluation.campaign import Campaign
-from lineament.evaluation.conditions import Camera, condition
+from lineament.evaluation.conditions import condition
+from lineament.evaluation.run import Evaluation
+from lineament.evaluation.shots import Condition
 from lineament.evaluation.summary import Row
 from lineament.evaluation.tables import Table
 
 
 @dataclass(frozen=True)
 class Study:
-    conditions: Callable[[Tensor], dict[str, Camera]]
+    conditions: Callable[[Tensor | None], dict[str, Condition]]
     """Given the mask."""
     methods: list[str]
-    table: Callable[[Campaign, list[Row]], Table]
-    plots: Callable[[Campaign, list[Row], Path], list[Path]]
+    table: Callable[[Evaluation, list[Row]], Table]
+    plots: Callable[[Evaluation, list[Row], Path], list[Path]]
     needs_gallery: bool = False
 
 
@@ -34,9 +35,9 @@ STUDIES = {
         lambda mask: {name: condition(name, mask) for name in distance.CONDITIONS},
         distance.METHODS,
         lambda _, rows: Table("Rank 1 by distance", distance.recognition_table(rows)),
-        lambda campaign, rows, folder: [
+        lambda evaluation, rows, folder: [
             distance.plot_recognition(rows, folder / "distance.png"),
-            distance.draw_example(campaign, folder / "example.png"),
+            distance.draw_example(evaluation, folder / "example.png"),
         ],
         needs_gallery=True,
     ),

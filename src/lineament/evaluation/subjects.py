@@ -17,9 +17,9 @@ from lineament.faces.alignment import Square, crop
 from lineament.faces.finder import FaceFinder
 from lineament.files.listing import PICTURES, Input, list_inputs
 from lineament.files.pictures import read_picture
-from lineament.methods.face import FULL
 from lineament.networks.refiner import SIZE
 from lineament.pixels import Size, size_of, to_rgb
+from lineament.problems.problem import FULL
 
 Template = NDArray[np.float32]
 _SAMPLE = 12

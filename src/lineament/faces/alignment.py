@@ -5,6 +5,7 @@ Coordinates are (x, y) in pixels, with the centre of the first pixel at (0, 0).
 
 import cmath
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self, TypeAlias
 
@@ -12,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
-from lineament.pixels import Size, resize, size_of, warp
+from lineament.pixels import Size, Window, resize, size_of, warp
 
 Points: TypeAlias = NDArray[np.float64]
 """(5, 2): the eyes, the nose and the corners of the mouth, the picture's left first."""
@@ -53,6 +54,15 @@ class Square:
         left, right = handles @ (1, 1j)
         return cls(complex(left + right) / 2, complex(right - left) * 2)
 
+    @classmethod
+    def from_corners(cls, corners: Sequence[Sequence[float]]) -> Self:
+        places = np.array(corners) @ (1, 1j)
+        return cls(complex(places.mean()), complex(places[1] - places[0]))
+
+    def corners(self) -> NDArray[np.float64]:
+        """(4, 2), clockwise from the face's top left."""
+        return transform(np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) / 2, self.matrix(1))
+
     def handles(self) -> NDArray[np.float64]:
         """(2, 2): the points halfway from the centre to the left and to the right edge."""
         return transform(np.array([[-0.25, 0], [0.25, 0]]), self.matrix(1))
@@ -81,7 +91,7 @@ class Square:
         start = self.centre - step * (1 + 1j) * (size - 1) / 2
         return np.array([[step.real, -step.imag, start.real], [step.imag, step.real, start.imag]])
 
-    def window(self, size: Size, margin: float = 0) -> tuple[slice, slice]:
+    def window(self, size: Size, margin: float = 0) -> Window:
         """The rows and columns of a picture that the square touches; never none."""
         reach = (abs(self.across.real) + abs(self.across.imag)) / 2 + margin
 

@@ -1,59 +1,81 @@
 """Which finder a picture gets, and which of its candidates are faces."""
 
-from dataclasses import replace
-from functools import cached_property
+from dataclasses import dataclass, replace
 
 import numpy as np
 from torch import Tensor
 
-from lineament.errors import InputError
+from lineament.errors import InputError, ModelError
 from lineament.faces.alignment import Square, transform
 from lineament.faces.landmarks import Detection, distinct, look, place, same_face, search, tiles
-from lineament.faces.yunet import YuNet
+from lineament.networks.landmarks import SIDES
 from lineament.networks.store import Networks
+from lineament.networks.yunet import YuNet
 from lineament.options import Box, Finder
 from lineament.pixels import brighten, size_of
 
 MAX_FACES = 1000
 _SMALL_PICTURE = 320
 _SMALLEST_SIDE = 14
-_FOUND, _FOUND_FILLING, _PLAUSIBLE = 0.989, 0.9, 0.02
-"""The scores that a face must reach. A search tries thousands of places, but only a few where a
-face would fill the picture; and a user points at one."""
+_PLAUSIBLE = 0.02
+"""The score that a face must reach where the user points at one."""
 _YUNET_SURE = 0.85
 _BOX_TO_SIDE = 1.45
+
+
+@dataclass(frozen=True)
+class Search:
+    """Where faces can be in a picture.
+
+    Attributes:
+        smallest: The least side of a face's square, as a share of the picture's longer side.
+        detector: It looks like the photographs that YuNet knows.
+        any_way_up: It may be upside down or on its side.
+    """
+
+    smallest: float = 1 / 40
+    detector: bool = True
+    any_way_up: bool = False
+
+
+@dataclass(frozen=True)
+class Found:
+    faces: list[Detection]
+    """The largest first."""
+    finder: Finder | None = None
+    no_detector: str | None = None
+    """Why YuNet was not used, if it was wanted."""
 
 
 class FaceFinder:
     def __init__(self, networks: Networks, finder: Finder = "auto") -> None:
         self._networks, self._finder = networks, finder
 
-    @cached_property
-    def _yunet(self) -> YuNet:
-        return YuNet(self._networks.detector_file)
-
-    def find(self, picture: Tensor, lensless: bool = False) -> tuple[list[Detection], Finder]:
-        """Every face, the largest first, and the finder that was used.
-
-        That choice depends on the picture alone, never on what happens to be downloaded.
-        """
-        picture, size = brighten(picture)[0], size_of(picture)
-        finder = self._finder
-        if finder == "builtin" or (finder == "auto" and (lensless or max(size) <= _SMALL_PICTURE)):
-            faces, finder = self._search(picture, max(size) / (10 if lensless else 40)), "builtin"
-            if lensless and not faces:
+    def find(self, picture: Tensor, where: Search) -> Found:
+        """Every face. If YuNet was not asked for by name and cannot be had, it goes without."""
+        picture, longest = brighten(picture)[0], max(size_of(picture))
+        is_suited = where.detector and longest > _SMALL_PICTURE
+        if self._finder == "builtin" or (self._finder == "auto" and not is_suited):
+            faces = self._search(picture, longest * where.smallest)
+            if where.any_way_up and not faces:
                 faces = self._search_turned(picture)
-        else:
-            faces = self._search(picture, max(size) / 10)
-            fills_picture = any(face.square.side > max(size) / 2 for face in faces)
-            finder = "builtin" if finder == "auto" and fills_picture else "yunet"
-            if finder == "yunet":
-                faces = distinct(faces + self._detect(picture))
-        return sorted(faces, key=lambda face: -face.square.side), finder
+            return Found(_largest_first(faces), "builtin")
+        faces = self._search(picture, longest / 10)
+        if self._finder == "auto" and any(face.square.side > longest / 2 for face in faces):
+            return Found(_largest_first(faces), "builtin")
+        try:
+            detector = self._networks.detector
+        except ModelError as error:
+            if self._finder == "yunet":
+                raise
+            # At least down to the faces that the network sees in the picture's own pixels.
+            faces = self._search(picture, min(longest * where.smallest, SIDES[0]))
+            return Found(_largest_first(faces), "builtin", str(error))
+        return Found(_largest_first(distinct(faces + self._detect(detector, picture))), "yunet")
 
     def survey(self, picture: Tensor) -> list[Detection]:
         """The built-in search alone, whatever the picture."""
-        return self._search(brighten(picture)[0], max(size_of(picture)) / 40)
+        return self._search(brighten(picture)[0], max(size_of(picture)) * Search.smallest)
 
     def follow(self, picture: Tensor, square: Square) -> Detection:
         """The face near where one was a moment ago; its score says whether it is still there."""
@@ -98,13 +120,16 @@ class FaceFinder:
             search(network, picture, min(max(smallest, _SMALLEST_SIDE), min(size_of(picture))))
         )
         placed = [place(network, picture, candidate.square) for candidate in rough]
-        filling = max(size_of(picture)) / 2
+        half = max(size_of(picture)) / 2
         return distinct(
-            [f for f in placed if f.score > (_FOUND_FILLING if f.square.side > filling else _FOUND)]
+            [
+                f
+                for f in placed
+                if f.score > (network.filling if f.square.side > half else network.found)
+            ]
         )
 
     def _search_turned(self, picture: Tensor) -> list[Detection]:
-        """A bare sensor sees the world upside down, and may be mounted on its side."""
         height, width = size_of(picture)
         back = {
             2: [[-1, 0, width - 1], [0, -1, height - 1]],
@@ -125,26 +150,30 @@ class FaceFinder:
                 return faces
         return []
 
-    def _detect(self, picture: Tensor) -> list[Detection]:
+    def _detect(self, detector: YuNet, picture: Tensor) -> list[Detection]:
         """YuNet's faces, placed by the landmark network wherever that agrees."""
         longest = max(size_of(picture))
         scale = 2.0 if longest <= 800 else 1.0
         rough: list[Detection] = []
         while scale >= 1 or scale * longest > 250:
             for tile in tiles(picture, scale):
-                for score, points in self._yunet.detect(tile.pixels):
+                for score, points in detector.detect(tile.pixels):
                     points = transform(points, tile.to_picture)
                     rough.append(Detection(Square.around(points), points, score))
             scale /= 3
-        faces = []
+        faces, network = [], self._networks.landmarks
         for candidate in _within_limit(distinct(rough)):
-            face = place(self._networks.landmarks, picture, candidate.square)
+            face = place(network, picture, candidate.square)
             sure = candidate.score > _YUNET_SURE
-            if same_face(face, candidate) and face.score > (0.2 if sure else _FOUND_FILLING):
+            if same_face(face, candidate) and face.score > (0.2 if sure else network.filling):
                 faces.append(face)
             elif sure:
                 faces.append(candidate)
         return faces
+
+
+def _largest_first(faces: list[Detection]) -> list[Detection]:
+    return sorted(faces, key=lambda face: -face.square.side)
 
 
 def _within_limit(candidates: list[Detection]) -> list[Detection]:

@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from lineament.faces.alignment import Points, Square, crop, mirror_points, transform
+from lineament.networks.batching import alone_on
 from lineament.networks.landmarks import SIDES, WINDOW, LandmarkNetwork
 from lineament.pixels import Size, resize, size_of, to_rgb
 
@@ -104,8 +105,9 @@ def same_face(a: Detection, b: Detection) -> bool:
 
 
 def _run(network: LandmarkNetwork, pictures: Tensor) -> tuple[Tensor, Tensor]:
-    logits, points = network(pictures.clamp(0, 1).to(network.out.weight.device))
-    return logits.cpu(), points.cpu()
+    with alone_on(device := network.out.weight.device):
+        logits, points = network(pictures.clamp(0, 1).to(device))
+        return logits.cpu(), points.cpu()
 
 
 def _detection(points: Points, logit: Tensor) -> Detection:

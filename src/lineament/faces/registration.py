@@ -66,10 +66,6 @@ class Reference:
                     break
         return self._compare(self._view(picture, square, self._judged_blur), square)
 
-    def same(self, square: Square) -> Match:
-        """The reference's match with itself."""
-        return self._compare(self._judged, square)
-
     def fitting(self, matches: list[Match], noise: float) -> list[bool]:
         """Which frames differ from the reference by no more than noise does.
 
@@ -111,7 +107,7 @@ def is_plausible(match: Match) -> bool:
     return match.misfit < _WORST_MISFIT
 
 
-def agreement(match: Match) -> Tensor:
+def pixel_weights(match: Match) -> Tensor:
     """(1, n, n): near 1 where the frame shows what the reference does, and 0 where things moved."""
     local = blur(match.difference.square(), len(match.difference[0]) / 40)
     return 1 / (1 + (local / (2.5 * match.misfit + _SLACK) ** 2) ** 2)

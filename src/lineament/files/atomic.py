@@ -1,28 +1,42 @@
 """Writing files so that a reader sees the old one or the whole new one, never a part."""
 
 import contextlib
-import os
-import sys
 import time
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
+from filelock import BaseFileLock, FileLock
+
+LOCK_NAME = ".lineament.lock"
 _ABANDONED_SECONDS = 600
+
+
+@contextlib.contextmanager
+def hidden_path(folder: Path, meant: Path) -> Iterator[Path]:
+    """A path to write to and then rename. What is still there at the end is removed.
+
+    Errors about it name the file that is `meant`.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    partial = folder / f".lineament-{uuid.uuid4().hex}.partial"
+    try:
+        yield partial
+    except OSError as error:
+        named = error.filename and not str(error.filename).endswith(".partial")
+        raise OSError(
+            error.errno, error.strerror, error.filename if named else str(meant)
+        ) from error
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A hidden path to write to, which becomes `path` if all goes well."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".lineament-{uuid.uuid4().hex}.partial")
-    try:
+    with hidden_path(path.parent, path) as partial:
         yield partial
         partial.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from error
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -38,16 +52,7 @@ def sweep(folder: Path) -> None:
                 partial.unlink()
 
 
-@contextlib.contextmanager
-def alone_in(folder: Path) -> Iterator[None]:
-    """Runs that share a folder take turns here, where the system can lock one."""
+def alone_in(folder: Path) -> BaseFileLock:
+    """Runs that share a folder take turns within this lock."""
     folder.mkdir(parents=True, exist_ok=True)
-    with contextlib.ExitStack() as held:
-        if sys.platform != "win32":
-            import fcntl
-
-            handle = os.open(folder, os.O_RDONLY)
-            held.callback(os.close, handle)
-            with contextlib.suppress(OSError):  # Some network file systems have no locks.
-                fcntl.flock(handle, fcntl.LOCK_EX)
-        yield
+    return FileLock(folder / LOCK_NAME, poll_interval=0.01)

@@ -30,7 +30,11 @@ def decode(path: Path, most_pixels: int = MAX_PIXELS) -> Stored:
     if first_bytes(path).startswith(TIFF):
         from lineament.files.tiff import read_tiff  # Most photos need no tifffile.
 
-        return read_tiff(path, most_pixels)
+        if stored := read_tiff(path, most_pixels):
+            return stored
+        from lineament.files.dng import develop
+
+        return develop(path, most_pixels)
     with open_image(path, most_pixels) as image:
         # A JPEG's further pictures are previews, depth and gain maps.
         count = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)

@@ -7,8 +7,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from lineament.files.kinds import CAPTURES, PICTURES, VIDEOS, is_video
+from lineament.files.atomic import LOCK_NAME
+from lineament.files.kinds import CAPTURES, PICTURES, VIDEOS
 from lineament.files.marks import marked_input
+from lineament.files.sniffing import is_video
 
 __all__ = [
     "CAPTURES",
@@ -88,7 +90,7 @@ def _search(top: Path) -> tuple[list[Path], list[Path]]:
             if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises for a link into a locked folder)
                 hidden = _is_hidden(path.relative_to(top))
                 heapq.heappush(waiting, (hidden, links + path.is_symlink(), path))
-            else:
+            elif path.name != LOCK_NAME:
                 files.append(path)
     return sorted(files, key=_in_order), unsearched
 

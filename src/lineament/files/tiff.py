@@ -35,14 +35,12 @@ _PREVIEW_OR_MASK = 0b101
 """Of NewSubfileType's bits."""
 
 
-def read_tiff(path: Path, most_pixels: int = MAX_PIXELS) -> Stored:
-    """The file's first picture, as a photo."""
+def read_tiff(path: Path, most_pixels: int = MAX_PIXELS) -> Stored | None:
+    """The file's first picture, as a photo; None for a raw one, which must be developed."""
     with TiffFile(path) as tiff:
         pages = full_pages(tiff)
         if tiff.pages.first.is_dng or pages[0].photometric == PHOTOMETRIC.CFA:
-            from lineament.files.dng import develop
-
-            return develop(path, most_pixels)
+            return None
         if are_colour_planes(tiff, pages, "C"):
             return read_planes(pages, most_pixels)
         # Some programs do not mark their thumbnails.
@@ -189,7 +187,12 @@ def _grey_or_rgb(
             rgb = table.T.take(colour[..., 0], axis=0, mode="clip")
             return (rgb.astype(np.uint8), 255) if table.max() < 256 else (rgb, 65535)
         case PHOTOMETRIC.SEPARATED:
-            return from_inks(colour / np.float32(white), profile), 1
+            rgb = from_inks(colour / np.float32(white), profile)
+            return (
+                ((rgb.clip(0, 1) * white).round().astype(colour.dtype), white)
+                if white > 1
+                else (rgb, 1)
+            )
         case PHOTOMETRIC.CIELAB | PHOTOMETRIC.ICCLAB if colour.dtype.kind == "u":
             chroma = colour[..., 1:] * np.float32(256 / (white + 1))
             is_signed = page.photometric == PHOTOMETRIC.CIELAB

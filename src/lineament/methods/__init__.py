@@ -1,1 +1,1 @@
-"""One file per method: from a measured face to a 1024-pixel one."""
+"""One file per method, from a batch of problems to their 1024-pixel faces; and the registry."""

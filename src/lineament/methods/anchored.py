@@ -1,5 +1,6 @@
 """`anchored`: keep what the sensor measured, and synthesise only what it did not."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -7,21 +8,14 @@ import torch
 from torch import Tensor
 
 from lineament.faces.alignment import EYE_SPAN
-from lineament.methods.face import (
-    NO_DETAIL_IPD,
-    RELIABLE_IPD,
-    Extra,
-    MeasuredFace,
-    Request,
-    RestoredFace,
-    ramp,
-)
 from lineament.methods.fusion import enlarge, fuse
+from lineament.methods.method import NO_DETAIL_IPD, RELIABLE_IPD, Extra, Request, RestoredFace, ramp
 from lineament.methods.refinement import SHARP, Refinement, refine, vary
 from lineament.networks.generator import STYLE
 from lineament.networks.refiner import SIZE
 from lineament.networks.store import Networks
 from lineament.pixels import brighten, to_rgb
+from lineament.problems.problem import FaceProblem
 
 _EXACT = (170.0, 220.0)
 """Over these resolutions the refiner has nothing left to add, and gives way to the measurement."""
@@ -30,39 +24,44 @@ _COMPLETE = (260.0, 400.0)
 _STYLE_CHANGE = 0.35
 
 
-def anchored(face: MeasuredFace, networks: Networks, request: Request) -> RestoredFace:
-    refinement = refine(face, networks)
-    restored = _complete(face, refinement, networks, request.detail)
+def anchored(problems: Sequence[FaceProblem], request: Request) -> Iterator[RestoredFace]:
+    return (_restore(problem, request) for problem in problems)
+
+
+def _restore(problem: FaceProblem, request: Request) -> RestoredFace:
+    networks = request.networks
+    refinement = refine(problem, networks)
+    restored = _complete(problem, refinement, networks, request.detail)
     extras = {}
     if request.stages:
-        extras["measured"] = Extra(face.full, "measured")
+        extras["measured"] = Extra(problem.measured_full, "measured")
         if restored.inferred is not None:
             extras["inferred"] = Extra(restored.inferred, "inferred")
     for number in range(1, request.variants + 1):
         rng = np.random.default_rng([request.seed, number])
         other = _complete(
-            face, vary(face, refinement, networks, rng), networks, request.detail, rng
+            problem, vary(problem, refinement, networks, rng), networks, request.detail, rng
         )
         extras[f"variant{number}"] = Extra(other.pixels, other.level)
     return replace(restored, extras=extras)
 
 
 def _complete(
-    face: MeasuredFace,
+    problem: FaceProblem,
     refinement: Refinement,
     networks: Networks,
     detail: float,
     rng: np.random.Generator | None = None,
 ) -> RestoredFace:
     resolution = refinement.resolution
-    refined = refinement.pixels.lerp(face.small, ramp(resolution, *_EXACT))
+    refined = refinement.pixels.lerp(problem.measured, ramp(resolution, *_EXACT))
 
-    beyond = ramp(resolution, *SHARP) if face.square.side > SIZE else 0
-    inferred = enlarge(refined - beyond * face.small)
+    beyond = ramp(resolution, *SHARP) if problem.estimate.square.side > SIZE else 0
+    inferred = enlarge(refined - beyond * problem.measured)
     if beyond:
-        inferred += beyond * face.full
+        inferred += beyond * problem.measured_full
 
-    # Too little signal must not look certain.
+    # Texture on a face with too few pixels would make a guess look like a photograph.
     detail *= ramp(resolution * EYE_SPAN, NO_DETAIL_IPD, RELIABLE_IPD) * (
         1 - ramp(resolution, *_COMPLETE)
     )
@@ -76,8 +75,8 @@ def _synthesise(refined: Tensor, networks: Networks, rng: np.random.Generator | 
     """(1, 1024, 1024): the brightness of the generator's rendering of a refined face."""
     change = torch.zeros(STYLE)
     if rng:
-        styles = networks.generator.style(torch.from_numpy(rng.standard_normal((2, STYLE))))
-        change = _STYLE_CHANGE * (styles[0] - styles[1]).float().cpu()
+        styles = networks.styles(torch.from_numpy(rng.standard_normal((2, STYLE))))
+        change = _STYLE_CHANGE * (styles[0] - styles[1])
     bright, gain = brighten(refined)
     (rendering,) = networks.draw(to_rgb(bright), change)
     return rendering if gain == 1 else rendering / gain

@@ -6,15 +6,15 @@ import cv2
 import torch
 from torch import Tensor
 
-from lineament.methods.face import FULL
 from lineament.networks.refiner import SIZE
 from lineament.pixels import blur, from_array, oval, resize, to_array, to_grey
+from lineament.problems.problem import FULL
 
 _CUT = 2.0
 """Times the measured resolution. A lower cut looks sharper, but starts to change the person."""
-_AGREES, _FAINT = 0.9, 0.01
+_ALIKE, _FAINT = 0.9, 0.01
 _CONTRAST = 1.2
-"""The encoder hedges, so its edges are fainter than a photograph's by about this much."""
+"""A regression averages over where an edge may be, so the rendering's are this much too faint."""
 _AROUND = 0.6
 """Around the face the encoder is less sure, and at full strength would double outlines."""
 
@@ -39,12 +39,12 @@ def enlarge(face: Tensor) -> Tensor:
 def fuse(
     inferred: Tensor, refined: Tensor, rendering: Tensor, resolution: float, detail: float
 ) -> Tensor:
-    """inferred + detail · agreement · high-pass(rendering − inferred), in brightness only."""
+    """inferred + detail · likeness · high-pass(rendering − inferred), in brightness only."""
     cut = round(min(_CUT * resolution, max(SIZE, 1.2 * resolution)))
     drawn, known = resize(rendering, (cut, cut)), resize(to_grey(refined), (cut, cut))
     change = rendering - to_grey(inferred)
     change -= _cubic(resize(change, (cut, cut)), FULL, FULL)
-    strength = detail * _CONTRAST * _emphasis(cut) * _agreement(drawn, known)
+    strength = detail * _CONTRAST * _emphasis(cut) * _likeness(drawn, known)
     return inferred + change.mul_(_cubic(strength, FULL, FULL))
 
 
@@ -56,8 +56,8 @@ def _emphasis(side: int) -> Tensor:
     return (_AROUND + (1 - _AROUND) * face) * inside * inside[:, None]
 
 
-def _agreement(drawn: Tensor, known: Tensor) -> Tensor:
+def _likeness(drawn: Tensor, known: Tensor) -> Tensor:
     """Where the two differ just below the cut, what was drawn above it would be a ghost."""
     a, b = drawn - blur(drawn, 2), known - blur(known, 2)
     alike = (2 * blur(a * b, 2) + _FAINT**2) / (blur(a * a + b * b, 2) + _FAINT**2)
-    return (alike / _AGREES).clamp(0, 1)
+    return (alike / _ALIKE).clamp(0, 1)

@@ -1,10 +1,14 @@
 """`linear`: the measurement alone, aligned and enlarged."""
 
-from lineament.methods.face import MeasuredFace, Request, RestoredFace
+from collections.abc import Iterator, Sequence
+
+from lineament.methods.method import Request, RestoredFace
 from lineament.methods.refinement import judge_resolution
-from lineament.networks.store import Networks
+from lineament.problems.problem import FaceProblem
 
 
-def linear(face: MeasuredFace, networks: Networks, request: Request) -> RestoredFace:
+def linear(problems: Sequence[FaceProblem], request: Request) -> Iterator[RestoredFace]:
     """The refiner only judges the resolution here; it touches no pixel."""
-    return RestoredFace(face.full, "measured", judge_resolution(face, networks))
+    for problem in problems:
+        resolution = judge_resolution(problem, request.networks)
+        yield RestoredFace(problem.measured_full, "measured", resolution)

@@ -7,17 +7,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lineament.faces.alignment import cut_out
-from lineament.methods.evidence import from_passband, from_picture
-from lineament.methods.face import FULL, MeasuredFace, ramp
+from lineament.methods.method import ramp
 from lineament.networks.anchor import Evidence
 from lineament.networks.refiner import NUDGE, SIZE
 from lineament.networks.store import Networks
-from lineament.pixels import blur, brighten, relight, resize, to_grey, to_rgb
-from lineament.solvers.periodogram import squared, taper
+from lineament.physics.convolution import squared
+from lineament.pixels import blur, relight, resize, to_grey, to_rgb
+from lineament.problems.problem import FULL, FaceProblem
+from lineament.solvers.periodogram import taper
 from lineament.solvers.spectrum import frequencies
 
-_SURE_LIFT = 2.5
+_SURE_GAIN = 2.5
 _INNER = slice(96, 208), slice(72, 184)
 _SPREAD = 0.6
 SHARP = (120.0, 180.0)
@@ -35,64 +35,69 @@ class Refinement:
     """From a guess to pixels, with the same anchoring."""
 
 
-def guess(measured: Tensor, facts: Tensor, networks: Networks) -> tuple[Tensor, float]:
-    """The mean of the refiner's answers for a face and for its mirror image; and its resolution."""
+def guess(problem: FaceProblem, networks: Networks) -> tuple[Tensor, float]:
+    """The mean of the refiner's answers for a face and for its mirror image; and its resolution.
+
+    It is as bright as the refiner's input.
+    """
+    measured, _ = problem.refiner_input
     (first, one), (second, other) = (
-        networks.refine(to_rgb(x), facts, torch.zeros(NUDGE)) for x in (measured, measured.flip(2))
+        networks.refine(to_rgb(x), problem.hints, torch.zeros(NUDGE))
+        for x in (measured, measured.flip(2))
     )
-    return (first + second.flip(2)) / 2, float(one + other) / 2
+    mean = (first + second.flip(2)) / 2
+    return to_grey(mean) if len(measured) == 1 else mean, float(one + other) / 2
 
 
-def refine(face: MeasuredFace, networks: Networks) -> Refinement:
-    measured, gain = brighten(face.as_lit)
-    refined, resolution = guess(measured, face.facts, networks)
-    refined = to_grey(refined) if len(measured) == 1 else refined
-    evidence = _evidence(face, refined, gain, resolution)
-    gains = networks.anchor(evidence.summary(face.facts)[None])[0] if evidence else torch.empty(0)
+def evidence_on(problem: FaceProblem, guessed: Tensor, resolution: float) -> Evidence | None:
+    """What the capture says of one of `guess`'s answers, if it can be asked."""
+    if (replay := problem.estimate.replay) is None:
+        return None
+    _, gain = problem.refiner_input
+    first, second = replay.corrections(guessed / gain)
+    return Evidence((first * gain, second * gain), guessed, replay.scale(resolution))
+
+
+def refine(problem: FaceProblem, networks: Networks) -> Refinement:
+    refined, resolution = guess(problem, networks)
+    evidence = evidence_on(problem, refined, resolution)
+    gains = (
+        networks.anchor(evidence.summary(problem.hints)[None])[0] if evidence else torch.empty(0)
+    )
 
     def finish(other: Tensor) -> Tensor:
-        own = evidence if other is refined else _evidence(face, other, gain, resolution)
-        return _lifted((own.applied(gains) if own else other) / gain, face.small_lift)
+        own = evidence if other is refined else evidence_on(problem, other, resolution)
+        anchored = (own.applied(gains) if own else other) / problem.refiner_input[1]
+        return _without_shading(anchored, problem.shading_gain)
 
-    return Refinement(finish(refined), _supported(face, resolution), refined, finish)
+    return Refinement(finish(refined), _supported(problem, resolution), refined, finish)
 
 
-def judge_resolution(face: MeasuredFace, networks: Networks) -> float:
+def judge_resolution(problem: FaceProblem, networks: Networks) -> float:
     """As `refine` gives it."""
-    return _supported(face, guess(brighten(face.as_lit)[0], face.facts, networks)[1])
+    return _supported(problem, guess(problem, networks)[1])
 
 
-def _evidence(
-    face: MeasuredFace, refined: Tensor, gain: float, resolution: float
-) -> Evidence | None:
-    """In the units of `refined`, which has been brightened by `gain`."""
-    if not face.lensless:
-        picture, square = cut_out(face.picture, face.square, 4 * max(face.square.side / SIZE, 1))
-        scale = min(square.side / face.oversampling, SIZE)
-        return from_picture(picture * gain, square, refined, scale)
-    if face.source is None or (passband := face.source.passband) is None:
-        return None
-    first, second = from_passband(passband, face.square, refined / gain, resolution).corrections
-    return Evidence((first * gain, second * gain), refined, resolution)
-
-
-def _supported(face: MeasuredFace, resolution: float) -> float:
-    resolution = max(resolution, 2 * face.exact_to * face.square.side)
-    if resolution > SHARP[0] and (face.square.side > SIZE or not face.lensless):
-        resolution += ramp(resolution, *SHARP) * max(_finest_detail(face.full) - resolution, 0)
-    return min(resolution, face.square.side)
+def _supported(problem: FaceProblem, resolution: float) -> float:
+    """The refiner's figure, raised where the solver or the picture itself shows more."""
+    exact_to, side = problem.estimate.exact_to, problem.estimate.square.side
+    resolution = max(resolution, 2 * (exact_to or 0) * side)
+    if resolution > SHARP[0] and (side > SIZE or exact_to is None):
+        finest = _finest_detail(problem.measured_full)
+        resolution += ramp(resolution, *SHARP) * max(finest - resolution, 0)
+    return min(resolution, side)
 
 
 def vary(
-    face: MeasuredFace, refinement: Refinement, networks: Networks, rng: np.random.Generator
+    problem: FaceProblem, refinement: Refinement, networks: Networks, rng: np.random.Generator
 ) -> Refinement:
     """Another guess, which differs only at frequencies that were not measured."""
     # Smooth noise changes a whole eye or lip at a time. Noise of either sign also blurs the
     # guess, and that cancels in the difference.
     coarse = torch.from_numpy(rng.standard_normal((NUDGE[0], 5, 5), np.float32))
     nudge = 0.4 * resize(coarse, NUDGE[1:])
-    measured = to_rgb(brighten(face.as_lit)[0])
-    first, second = (networks.refine(measured, face.facts, x)[0] for x in (nudge, -nudge))
+    measured = to_rgb(problem.refiner_input[0])
+    first, second = (networks.refine(measured, problem.hints, x)[0] for x in (nudge, -nudge))
     change = to_grey(first - second)
     size = to_grey(refinement.guess - measured)[:, *_INNER].std()
     unmeasured = (2 * SIZE * frequencies((SIZE, SIZE)) / refinement.resolution - 1.1) / 0.3
@@ -101,12 +106,12 @@ def vary(
     return replace(refinement, pixels=refinement.finish(refinement.guess + change))
 
 
-def _lifted(face: Tensor, lift: Tensor | None) -> Tensor:
-    """Without its shading. Where little light came, colour is the first thing to be only noise."""
-    if lift is None:
+def _without_shading(face: Tensor, gain: Tensor | None) -> Tensor:
+    """Where little light came, colour is the first thing to be only noise, so it is muted."""
+    if gain is None:
         return face
-    face = relight(face, lift)
-    grey, sure = to_grey(face), (_SURE_LIFT / lift).clamp(0, 1)
+    face = relight(face, gain)
+    grey, sure = to_grey(face), (_SURE_GAIN / gain).clamp(0, 1)
     return grey + torch.lerp(blur(face - grey, 12), face - grey, sure) * sure.sqrt()
 
 

@@ -1,24 +1,22 @@
 """`template`: Algorithm 1 of Otroshi Shahreza, Veuthey and Marcel, from a coded aperture camera."""
 
+from collections.abc import Iterator, Sequence
+from typing import cast
+
 import torch
 from torch import Tensor
 
 from lineament.cameras.lensless import LenslessCamera
 from lineament.errors import ModelError
 from lineament.faces.alignment import EYE_SPAN, crop
-from lineament.methods.face import (
-    FULL,
-    NO_DETAIL_IPD,
-    Extra,
-    MeasuredFace,
-    Request,
-    RestoredFace,
-)
+from lineament.methods.method import NO_DETAIL_IPD, Extra, Request, RestoredFace
 from lineament.methods.refinement import judge_resolution
+from lineament.networks.batching import alone_on
 from lineament.networks.enhancer import mask_name
 from lineament.networks.refiner import SIZE
 from lineament.networks.store import Networks
 from lineament.pixels import middle, resize, to_display, to_rgb
+from lineament.problems.problem import FULL, FaceProblem
 from lineament.progress import tell
 from lineament.solvers.correlation import Reduced, correlate, correlation
 
@@ -26,12 +24,19 @@ ITERATIONS, LEARNING_RATE = 20, 1e-2
 _FREE_STYLES = 0.7
 
 
-def template(face: MeasuredFace, networks: Networks, request: Request) -> RestoredFace:
-    assert face.source
-    camera, resolution = face.source.camera, judge_resolution(face, networks)
-    reduced = Reduced.of(camera.optics)
-    square = face.square.rescaled(face.source.solution.binning / reduced.binning)
-    capture = to_rgb(reduced.bin(face.source.capture))
+def template(problems: Sequence[FaceProblem], request: Request) -> Iterator[RestoredFace]:
+    for problem in problems:
+        with alone_on(request.networks.device):
+            face = _restore(problem, request.networks, request)
+        yield face
+
+
+def _restore(problem: FaceProblem, networks: Networks, request: Request) -> RestoredFace:
+    seen, resolution = problem.observation, judge_resolution(problem, networks)
+    camera = cast(LenslessCamera, seen.camera)  # The registry lets no other kind come here.
+    reduced = Reduced.of(camera.convolution)
+    square = seen.squares[0].rescaled(1 / reduced.binning)
+    capture = to_rgb(reduced.bin(seen.frames[0].where(seen.valid[0] > 0, torch.nan)))
 
     # Steps 1 and 2: Eq. 3, and the U-Net.
     deconvolved = (part[None].to(networks.device) for part in correlate(reduced.optics, capture))
@@ -60,17 +65,17 @@ def template(face: MeasuredFace, networks: Networks, request: Request) -> Restor
     return RestoredFace(pixels, "synthesised", resolution, 1, inferred, extras, codes)
 
 
-def prepare(networks: Networks, camera: LenslessCamera, detail: float) -> None:
+def prepare(camera: LenslessCamera, request: Request) -> None:
     """Check and load all that the method needs, before any capture is read."""
-    if networks.enhancer.mask != mask_name(camera.optics):
+    if request.networks.enhancer.mask != mask_name(camera.convolution):
         options = f"--boundary {camera.boundary} --transfer {camera.transfer}"
         raise ModelError(
             f"the template method has no U-Net for this mask and boundary; make one with"
             f" 'lineament train enhancer FACES --psf PSF {options} -o run' (or --camera),"
             " and add --weights run"
         )
-    if detail:
-        _ = networks.mapping
+    if request.detail:
+        _ = request.networks.mapping
 
 
 @torch.enable_grad()

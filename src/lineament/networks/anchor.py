@@ -51,7 +51,7 @@ class Evidence:
         sums = products.new_zeros(2, 3, 3, BANDS).index_add_(3, self.band[inside], products)
         return sums.movedim(3, 1)
 
-    def summary(self, facts: Tensor) -> Tensor:
+    def summary(self, hints: Tensor) -> Tensor:
         """What the anchor reads."""
         moments = self.moments(self.guess - self.guess.mean((1, 2), keepdim=True))
         power = moments.diagonal(0, 2, 3) + 1e-9
@@ -61,7 +61,7 @@ class Evidence:
         count = self.band.flatten().bincount(minlength=BANDS + 1)[:BANDS, None] + 1
         levels = (power * (self.scale / SIZE) ** 2 / count + 1e-8).log() / 3 + 3
         size = torch.tensor([self.scale / 48]).log()
-        return torch.cat([levels[0].flatten(), levels[1, :, 0], 2 * alike.flatten(), facts, size])
+        return torch.cat([levels[0].flatten(), levels[1, :, 0], 2 * alike.flatten(), hints, size])
 
     def applied(self, gains: Tensor) -> Tensor:
         """The guess, corrected by gains of (2, BANDS, 2)."""

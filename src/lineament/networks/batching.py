@@ -1,5 +1,6 @@
 """Calls that threads make at the same time, run as one batch. An accelerator needs that."""
 
+import contextlib
 import threading
 from collections import deque
 from collections.abc import Callable
@@ -9,6 +10,12 @@ import torch
 from torch import Tensor
 
 Parts = tuple[Tensor, ...]
+MPS_LOCK = threading.RLock()
+
+
+def alone_on(device: torch.device) -> contextlib.AbstractContextManager[object]:
+    """Around each use of a device. Two threads on MPS at once kill the process."""
+    return MPS_LOCK if device.type == "mps" else contextlib.nullcontext()
 
 
 class Batched:
@@ -20,11 +27,12 @@ class Batched:
     def __init__(self, function: Callable[..., Parts], device: torch.device, most: int) -> None:
         self._function, self._device, self._most = function, device, most
         self._waiting: deque[tuple[Parts, Future[Parts]]] = deque()
-        self._turn = threading.Lock()
+        self._turn = MPS_LOCK if device.type == "mps" else threading.RLock()
 
     def __call__(self, *example: Tensor) -> Parts:
         if self._most == 1:
-            return self._run([example])[0]
+            with alone_on(self._device):
+                return self._run([example])[0]
         answer: Future[Parts] = Future()
         self._waiting.append((example, answer))
         with self._turn:

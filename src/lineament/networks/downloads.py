@@ -164,14 +164,6 @@ def file_hash(path: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
-def is_at_hand(model: Model) -> bool:
-    """Whether `locate` would give the model without a download."""
-    try:
-        return _find(model) is not None
-    except ModelError:
-        return False
-
-
 def locate(model: Model) -> Path:
     """The model's file, checked against its hash. A failed download is not tried again."""
     if path := _find(model):

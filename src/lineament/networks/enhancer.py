@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from lineament.cameras.convolution import Convolve
 from lineament.networks.layers import Enlarge, conv, fold_pixels, silent, unfold_pixels
+from lineament.physics import Convolve
 from lineament.pixels import size_of
 
 _WIDTHS = (48, 96, 128, 160)

@@ -16,8 +16,16 @@ WINDOW = 96
 class LandmarkNetwork(nn.Module):
     """Fully convolutional, so that one pass searches a whole picture at one scale."""
 
-    def __init__(self) -> None:
+    def __init__(self, found: float = 0.989, filling: float = 0.9) -> None:
+        """The scores that a face must reach with these weights.
+
+        Args:
+            found: In a search, which tries thousands of places.
+            filling: Where it would fill the picture, or another detector has found it.
+        """
         super().__init__()
+        self.arguments = {"found": found, "filling": filling}
+        self.found, self.filling = found, filling
         self.fine = nn.Sequential(
             conv(3, 48, 6, 4), nn.ReLU(), Residual(48), conv(48, 80, 4, 2), Residual(80)
         )

@@ -15,8 +15,8 @@ from lineament.networks.layers import (
     silent,
     unfold_pixels,
 )
+from lineament.physics.convolution import squared
 from lineament.pixels import to_grey
-from lineament.solvers.periodogram import squared
 
 SIZE = 256
 _BANDS = 32
@@ -24,9 +24,9 @@ _CONDITION = 128
 NUDGE = (192, 16, 16)
 
 
-def describe(lensless: bool, side: float) -> Tensor:
-    """What is known for certain: the kind of camera, and the pixels across the face's square."""
-    return torch.tensor([float(lensless), min(side, SIZE) / 64]).log1p() * 2 - 1
+def camera_hints(deconvolved: float, side: float) -> Tensor:
+    """All that it is told: how far a solver made the input, and the pixels across the face."""
+    return torch.tensor([float(deconvolved), min(side, SIZE) / 64]).log1p() * 2 - 1
 
 
 @cache
@@ -101,19 +101,19 @@ class Refiner(nn.Module):
         )
 
     def forward(
-        self, measured: Tensor, facts: Tensor, nudge: Tensor | None = None
+        self, measured: Tensor, hints: Tensor, nudge: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
         """The refined faces, and the pixels across each face that the measurement supports.
 
         Args:
             measured: (N, 3, 256, 256), float32.
-            facts: (N, 2), from `describe`.
+            hints: (N, 2), from `camera_hints`.
             nudge: (N, *NUDGE): added to its idea of the face, in units of that idea's spread.
         """
         dtype = self.stem.weight.dtype
         planes = torch.cat([to_grey(measured), measured[:, :1] - measured[:, 2:]], dim=1)
         spectrum = (band_power(planes).flatten(1) + 1e-8).log() / 4 + 2
-        condition = self.condition(torch.cat([spectrum, facts], dim=1).to(dtype))
+        condition = self.condition(torch.cat([spectrum, hints], dim=1).to(dtype))
 
         x = self.stem(fold_pixels((measured * 4 - 2).to(dtype), 4))
         skips = []

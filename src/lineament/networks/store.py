@@ -5,8 +5,8 @@ import copy
 import hashlib
 import logging
 import threading
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from functools import wraps
 from pathlib import Path
 from typing import Any, TypeVar
@@ -18,7 +18,7 @@ from lineament.devices import batch_size, fast_dtype
 from lineament.errors import ModelError
 from lineament.networks import downloads
 from lineament.networks.anchor import Anchor
-from lineament.networks.batching import Batched
+from lineament.networks.batching import MPS_LOCK, Batched, alone_on
 from lineament.networks.encoder import Encoder
 from lineament.networks.enhancer import Enhancer
 from lineament.networks.generator import Generator, Synthesis
@@ -35,11 +35,11 @@ from lineament.networks.weight_files import (
     load_weights,
     save_weights,
 )
+from lineament.networks.yunet import YuNet
 from lineament.options import Scaling
 from lineament.pixels import to_grey
 from lineament.sparse.dictionary import CoupledDictionary
 
-_RETRY_SECONDS = 120
 _DOWNLOADED = {
     "detector": downloads.DETECTOR,
     "generator": downloads.GENERATOR,
@@ -47,6 +47,7 @@ _DOWNLOADED = {
     "recogniser": downloads.RECOGNISER,
 }
 Part = TypeVar("Part")
+_used: ContextVar[dict[str, str] | None] = ContextVar("used", default=None)
 
 
 def load_generator(path: Path | None = None) -> Generator:
@@ -76,25 +77,32 @@ def load_generator(path: Path | None = None) -> Generator:
     return generator
 
 
-def _once(load: Callable[["Networks"], Part]) -> Callable[["Networks"], Part]:
-    """Loaded by the first thread to ask. What has just failed is not tried for each input."""
-    name = load.__name__
+def _once(*models: str) -> Callable[[Callable[["Networks"], Part]], Callable[["Networks"], Part]]:
+    """Loaded by the first thread to ask. Each use notes that these models took part."""
 
-    @wraps(load)
-    def get(self: "Networks") -> Part:
-        with self._lock:
-            if name not in self._loaded:
-                when, error = self._failures.get(name, (0.0, None))
-                if error and time.monotonic() - when < _RETRY_SECONDS:
-                    raise error.with_traceback(None)
-                try:
-                    self._loaded[name] = load(self)
-                except ModelError as failure:
-                    self._failures[name] = time.monotonic(), failure
-                    raise
-            return self._loaded[name]
+    def decorate(load: Callable[["Networks"], Part]) -> Callable[["Networks"], Part]:
+        @wraps(load)
+        def get(self: "Networks") -> Part:
+            with self._lock:
+                if load.__name__ not in self._loaded:
+                    self._loaded[load.__name__] = load(self)
+            if (used := _used.get()) is not None:
+                used.update({name: self.hash(name) for name in models if name not in used})
+            return self._loaded[load.__name__]
 
-    return get
+        return get
+
+    return decorate
+
+
+@contextlib.contextmanager
+def noting_models() -> Iterator[dict[str, str]]:
+    """Gives the name and hash of every model that this thread uses within it."""
+    token = _used.set(used := dict[str, str]())
+    try:
+        yield used
+    finally:
+        _used.reset(token)
 
 
 class Networks:
@@ -120,45 +128,45 @@ class Networks:
         if folder is not None and not any(folder.glob("*.safetensors")):
             raise ModelError(f"{folder} is not a folder of .safetensors weights")
         self.device, self._folder, self._scaling = device, folder, scaling
+        self._sources = folder, generator, recogniser, scaling
         self.has_pickle = bool(generator and generator.is_file() and is_pickle(generator))
         given = {"generator": None if self.has_pickle else generator}
         given |= {"stylegan": generator, "recogniser": recogniser}
         self._files = {name: path for name, path in given.items() if path}
         self._hashes: dict[str, str] = {}
         self._loaded: dict[str, Any] = {}
-        self._failures: dict[str, tuple[float, ModelError]] = {}
         self._tuned: Networks | None = None
-        self._lock = threading.RLock()
+        self._lock = MPS_LOCK if device.type == "mps" else threading.RLock()
 
     @property
-    @_once
+    @_once("refiner")
     def refiner(self) -> Refiner:
         return self._ready(load_weights(Refiner, self.path("refiner")))
 
     @property
-    @_once
+    @_once("refiner")
     def refine(self) -> Batched:
         """The refiner, for one face."""
         return Batched(self.refiner, self.device, batch_size(self.device))
 
     @property
-    @_once
+    @_once("anchor")
     def anchor(self) -> Anchor:
         """It is tiny, and stays on the CPU."""
         return load_weights(Anchor, self.path("anchor"))
 
     @property
-    @_once
+    @_once("encoder")
     def encoder(self) -> Encoder:
         return self._ready(load_weights(Encoder, self.path("encoder")))
 
     @property
-    @_once
+    @_once("generator")
     def generator(self) -> Generator:
         return self._ready(load_generator(self._files.get("generator")))
 
     @property
-    @_once
+    @_once("encoder", "generator")
     def draw(self) -> Batched:
         """From one face and a change of style to the brightness of its rendering, from 0 to 1."""
         encoder, generator = self.encoder, self.generator
@@ -171,42 +179,43 @@ class Networks:
         return Batched(draw, self.device, batch_size(self.device))
 
     @property
-    @_once
+    @_once("landmarks")
     def landmarks(self) -> LandmarkNetwork:
         return self._ready(load_weights(LandmarkNetwork, self.path("landmarks")))
 
     @property
-    @_once
+    @_once("dictionary")
     def dictionary(self) -> CoupledDictionary:
         return load_weights(CoupledDictionary, self.path("dictionary"))
 
     @property
-    @_once
-    def detector_file(self) -> Path:
-        return downloads.locate(downloads.DETECTOR)
+    @_once("detector")
+    def detector(self) -> YuNet:
+        return YuNet(downloads.locate(downloads.DETECTOR))
 
     @property
-    @_once
+    @_once("enhancer")
     def enhancer(self) -> Enhancer:
         return self._ready(load_weights(Enhancer, self.path("enhancer")))
 
     @property
-    @_once
+    @_once("recogniser")
     def recogniser(self) -> Recogniser:
         return Recogniser(self._files.get("recogniser"), self._scaling, self.device)
 
     @property
-    @_once
+    @_once("stylegan")
     def stylegan(self) -> Synthesis:
         """The template method's generator."""
         if self.has_pickle:
             return load_stylegan(self._files["stylegan"]).to(self.device)
         if fast_dtype(self.device) == torch.float16:  # Its gradients would vanish.
             return load_generator(self._files.get("generator")).to(self.device)
-        return self.generator
+        with noting_models():  # It is this one file, under another name.
+            return self.generator
 
     @property
-    @_once
+    @_once("recogniser", "stylegan")
     def mapping(self) -> Mapping:
         """Fitted on first use, and cached by the hashes of recogniser and generator."""
         recogniser, generator = self.recogniser, self.stylegan
@@ -225,13 +234,33 @@ class Networks:
             log.warning("%s cannot be written, so the mapping is lost; set LINEAMENT_CACHE", path)
         return mapping
 
+    def styles(self, latents: Tensor) -> Tensor:
+        """The generator's styles for these latent vectors, on the CPU."""
+        with alone_on(self.device):
+            return self.generator.style(latents).float().cpu()
+
+    def changed(
+        self,
+        device: torch.device | None,
+        folder: Path | None,
+        generator: Path | None,
+        recogniser: Path | None,
+        scaling: Scaling | None,
+    ) -> "Networks":
+        """With whatever is not None in place of its own: itself, if that changes nothing."""
+        own_folder, own_generator, own_recogniser, own_scaling = self._sources
+        files = folder or own_folder, generator or own_generator, recogniser or own_recogniser
+        sources, device = (*files, scaling or own_scaling), device or self.device
+        is_same = (device, sources) == (self.device, self._sources)
+        return self if is_same else Networks(device, *sources)
+
     def with_refiner(self, path: Path) -> "Networks":
         """The same networks, but for a refiner that was tuned to one camera."""
         with self._lock:
             if self._tuned is None or self._tuned.path("refiner") != path:
                 self._tuned = tuned = copy.copy(self)
                 tuned._loaded = {k: v for k, v in self._loaded.items() if "refine" not in k}
-                tuned._hashes, tuned._failures = {}, {}
+                tuned._hashes = {}
                 tuned._files = self._files | {"refiner": path}
             return self._tuned
 

@@ -1,5 +1,6 @@
 """Weights files: versioned safetensors, which hold no code."""
 
+import contextlib
 import json
 from pathlib import Path
 from typing import TypeVar
@@ -30,6 +31,16 @@ def save_weights(
     if hasattr(network, "arguments"):  # Its shape is the user's choice.
         metadata["arguments"] = json.dumps(network.arguments)
     write_atomically(path, safetensors.torch.save(tensors, metadata))
+
+
+def read_notes(path: Path) -> dict[str, str]:
+    """A weights file's metadata; nothing, if it is missing or no such file."""
+    with (
+        contextlib.suppress(safetensors.SafetensorError, OSError),
+        safetensors.safe_open(path, "pt") as file,
+    ):
+        return file.metadata() or {}
+    return {}
 
 
 def load_weights(kind: type[Network], path: Path) -> Network:

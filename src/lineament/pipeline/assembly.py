@@ -1,49 +1,30 @@
-"""Restored faces and what is known of them, put together into a result and its record."""
-
-from dataclasses import dataclass
-from importlib.metadata import version
-from pathlib import Path
+"""Restored faces and what is known of them, put together into a result's faces and record."""
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import JsonValue
 
-from lineament.faces.alignment import crop, transform
-from lineament.faces.landmarks import Detection
-from lineament.faces.placing import project
-from lineament.methods.face import RELIABLE_IPD, MeasuredFace, RestoredFace
-from lineament.networks.store import Networks
-from lineament.options import LEVELS, Finder, Level
+from lineament.methods.method import RELIABLE_IPD, RestoredFace
+from lineament.options import Level
+from lineament.pipeline.footage import Footage, Subject
+from lineament.pipeline.outputs import Face, Output
 from lineament.pipeline.record import (
     RECORD_VERSION,
+    SOFTWARE,
     FaceRecord,
-    InputRecord,
     Record,
     SceneRecord,
-    SolutionRecord,
+    count_faces,
+    highest,
 )
-from lineament.pipeline.result import Face, Output, Result
-from lineament.pipeline.scene import Scene, as_rgb
-from lineament.pixels import preview, size_of, to_bytes
-from lineament.solvers.measurement import Measurement
-
-SOFTWARE = f"lineament {version('lineament')}"
-_FEW_PIXELS = 128
-_CORNERS = np.array([(-0.5, -0.5), (0.5, -0.5), (0.5, 0.5), (-0.5, 0.5)])
+from lineament.pipeline.scene import as_rgb
+from lineament.pixels import preview, to_bytes
 
 
-def describe_face(
-    restored: RestoredFace,
-    measured: MeasuredFace,
-    found: Detection,
-    measurement: Measurement,
-    digest: str,
-    stage_size: int,
-) -> Face:
-    fine = 4 if found.square.side < _FEW_PIXELS else 1
-    patch = project(restored.pixels, found.square, size_of(measurement.picture), fine)
-    points = np.vstack([found.points, transform(_CORNERS, found.square.matrix(1))])
-    in_input = ((points + 0.5) * measurement.binning - 0.5).round(2).tolist()
+def describe_face(restored: RestoredFace, subject: Subject, digest: str, stage_size: int) -> Face:
+    problem, found = subject.problem, subject.detection
+    points = np.vstack([found.points, found.square.corners()])
+    in_input = ((points + 0.5) * problem.first.frame.binning - 0.5).round(2).tolist()
     measured_ipd = round(restored.measured_ipd, 2)
     record = FaceRecord(
         level=restored.level,
@@ -53,11 +34,13 @@ def describe_face(
         score=round(found.score, 3),
         measured_ipd=measured_ipd,
         reliable=measured_ipd >= RELIABLE_IPD,
-        residual=round(measurement.residual(patch.window, patch.pixels, patch.weight), 3),
+        residual=round(problem.residual(restored.pixels), 3),
+        frames=subject.frames,
+        track=subject.track,
+        box=subject.box,
     )
-    array = as_rgb(to_bytes(restored.pixels))
     stages: dict[Level, NDArray[np.uint8]] = {
-        "measured": preview(crop(measured.picture, measured.square, stage_size), stage_size)
+        "measured": preview(problem.measured_at(stage_size), stage_size)
     }
     if restored.inferred is not None:
         stages["inferred"] = preview(restored.inferred, stage_size)
@@ -67,56 +50,36 @@ def describe_face(
         for name, extra in restored.extras.items()
     }
     codes = {name: code.contiguous().numpy() for name, code in restored.codes.items()}
+    array = as_rgb(to_bytes(restored.pixels))
     return Face(array, restored.level, digest, record, stages, extras, codes)
 
 
-def highest(levels: list[Level]) -> Level:
-    return max(levels, key=LEVELS.index, default="measured")
-
-
-@dataclass(frozen=True, eq=False)
-class Draft:
-    """All that is known of a result before its faces are."""
-
-    source: Path | None
-    input: InputRecord
-    settings: dict[str, JsonValue]
-    finder: Finder | None
-    preview: NDArray[np.uint8]
-    if_faceless: str = "no face was found"
-    mismatch: str | None = None
-    remark: str | None = None
-    solution: SolutionRecord | None = None
-
-    def finish(self, faces: list[Face], scene: Scene | None, networks: Networks) -> Result:
-        level = highest([face.level for face in faces])
-        models = ["landmarks", "refiner"]
-        models += ["detector"] * (self.finder == "yunet")
-        models += ["anchor"] * (self.settings["method"] == "anchored")
-        models += ["dictionary"] * (self.settings["method"] == "uhsr")
-        is_template = self.settings["method"] == "template"
-        models += ["enhancer"] * is_template
-        if level == "synthesised":
-            models += ["recogniser", "stylegan"] if is_template else ["encoder", "generator"]
-        message = self.mismatch or (_count(faces) if faces else self.if_faceless)
-        record = Record(
-            version=RECORD_VERSION,
-            software=SOFTWARE,
-            input=self.input,
-            settings=self.settings,
-            models={name: networks.hash(name) for name in models},
-            finder=self.finder,
-            status="psf_mismatch" if self.mismatch else "ok" if faces else "no_face",
-            message=f"{message}; {self.remark}" if self.remark else message,
-            solution=self.solution,
-            faces=[face.record for face in faces],
-            scene=SceneRecord(level=level, scale=scene.scale) if scene else None,
-        )
-        output = Output(scene.array(), level, self.input.sha256) if scene else None
-        return Result(faces, output, record, self.preview, self.source)
-
-
-def _count(faces: list[Face]) -> str:
-    text = "1 face" if len(faces) == 1 else f"{len(faces)} faces"
-    weak = sum(not face.reliable for face in faces)
-    return f"{text}, {weak} with too little signal to be reliable" if weak else text
+def make_record(
+    footage: Footage,
+    faces: list[FaceRecord],
+    settings: dict[str, JsonValue],
+    models: dict[str, str],
+) -> Record:
+    remarks = list(footage.remarks)
+    if settings["burst"] and faces:
+        fused = max(len(face.frames or ()) for face in faces)
+        remarks.insert(0, f"{fused} of {footage.input.frames} frames fused")
+    if footage.no_detector:
+        remarks.append(f"the built-in finder was used, and may miss faces: {footage.no_detector}")
+    summary = footage.mismatch or (count_faces(faces) if faces else footage.if_faceless)
+    level = highest([face.level for face in faces])
+    return Record(
+        version=RECORD_VERSION,
+        software=SOFTWARE,
+        input=footage.input,
+        settings=settings,
+        models=models,
+        finder=footage.finder,
+        status="psf_mismatch" if footage.mismatch else "ok" if faces else "no_face",
+        message="; ".join([summary, *remarks]),
+        solution=footage.solution,
+        faces=faces,
+        scene=SceneRecord(level=level, scale=footage.scene.scale) if footage.scene else None,
+        remarks=remarks,
+        missing_models=["detector"] * bool(footage.no_detector),
+    )

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Generic
 
 from lineament.errors import InputError, LineamentError, ModelError, SettingsError
-from lineament.pipeline.assembly import SOFTWARE
+from lineament.pipeline.record import SOFTWARE
 from lineament.pipeline.workers import Answer, State, Task
 
 _RETRIES = 5
@@ -46,8 +46,8 @@ class Cluster(Generic[State]):
             errors = self._ray.exceptions
             try:
                 answer = self._ray.get(pending)
-            except errors.RayTaskError:
-                raise
+            except errors.RayTaskError as error:
+                raise error.cause from error
             except errors.RayError as error:
                 raise InputError(f"the cluster lost every try ({type(error).__name__})") from error
             if isinstance(answer, Exception):

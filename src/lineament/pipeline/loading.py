@@ -1,4 +1,4 @@
-"""From a file or an array to what its camera measured."""
+"""From a file or an array to a solved frame."""
 
 import contextlib
 import hashlib
@@ -6,24 +6,33 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 from torch import Tensor
 
+from lineament.cameras.distant import DistantCamera
 from lineament.cameras.lensless import LenslessCamera
+from lineament.cameras.readout import sizes_differ
 from lineament.errors import InputError
 from lineament.files.captures import read_frame
 from lineament.files.pictures import Source, read_picture, reading
 from lineament.networks.downloads import file_hash
 from lineament.pipeline.record import SolutionRecord
 from lineament.pipeline.settings import Settings
-from lineament.pixels import stretch
-from lineament.solvers.lensless import solve
-from lineament.solvers.measurement import Measurement, Photograph
+from lineament.pixels import size_of, stretch
+from lineament.problems.capture import SolvedCapture
+from lineament.problems.photograph import Photograph
+from lineament.problems.reconstruction import Reconstruction
+from lineament.problems.solved import SolvedFrame
+
+Picture: TypeAlias = Source | Reconstruction
+Camera: TypeAlias = LenslessCamera | DistantCamera
+"""The cameras that can be stated for restoring."""
 
 
 @dataclass(frozen=True, eq=False)
 class Loaded:
-    measurement: Measurement
+    frame: SolvedFrame
     sha256: str
     shown: Tensor
     """The input itself, as it can be looked at."""
@@ -31,44 +40,56 @@ class Loaded:
     mismatch: str | None = None
     left_out: int = 0
     solution: SolutionRecord | None = None
+    remarks: tuple[str, ...] = ()
 
 
-def path_of(source: Source) -> Path | None:
+def path_of(source: Picture) -> Path | None:
+    source = source.scene if isinstance(source, Reconstruction) else source
     return Path(source) if isinstance(source, str | os.PathLike) else None
 
 
 @contextlib.contextmanager
-def naming(source: Source) -> Iterator[None]:
+def naming(source: Picture) -> Iterator[None]:
     """Make errors about an input name its file."""
     try:
         yield
     except InputError as error:
         path = path_of(source)
-        if path is None or str(error).startswith(f"{source}: "):
+        if path is None or str(error).startswith((f"{source}: ", f"{path}: ")):
             raise
         raise InputError(f"{path}: {error}") from error
 
 
-def load(source: Source, camera: LenslessCamera | None, settings: Settings) -> Loaded:
-    if camera is None:
+def load(source: Picture, camera: Camera | None, settings: Settings) -> Loaded:
+    """The one place where restoring asks which kind of camera it has."""
+    if isinstance(source, Reconstruction):
+        with naming(source):
+            frame = source.solved()
+        return Loaded(frame, _hash(source, frame.picture), frame.picture)
+    if not isinstance(camera, LenslessCamera):
         picture = read_picture(source)
-        return Loaded(
-            Photograph(picture.pixels), _hash(source, picture.pixels), picture.pixels, picture.alpha
-        )
-    frame = read_frame(source)
+        with naming(source):
+            if camera and camera.size != (size := size_of(picture.pixels)):
+                raise InputError(sizes_differ("picture", size, "camera's", camera.size))
+        frame = Photograph.of(picture.pixels, camera.smear if camera else None)
+        digest = _hash(source, picture.pixels)
+        return Loaded(frame, digest, picture.pixels, picture.alpha, remarks=picture.remarks)
+    raw = read_frame(source)
     with naming(source):
-        solved = solve(frame, camera, settings.solver, settings.iterations)
-    how = solved.solution
-    changes = [float(f"{change:.3g}") for change in how.changes]
+        solved = SolvedCapture.of(raw, camera, settings.solver, settings.iterations)
     record = SolutionRecord(
-        solver=how.solver,
+        solver=solved.solution.solver,
         binning=solved.binning,
-        psf_scale=round(how.psf_scale, 4),
-        changes=changes,
+        psf_scale=round(solved.solution.psf_scale, 4),
+        changes=[float(f"{change:.3g}") for change in solved.light.changes],
     )
-    shown = stretch(frame.values[:, :: solved.binning, :: solved.binning])
     return Loaded(
-        solved, _hash(source, frame.values), shown, None, how.mismatch, solved.left_out, record
+        solved,
+        _hash(source, raw.values),
+        stretch(raw.values[:, :: solved.binning, :: solved.binning]),
+        mismatch=solved.solution.mismatch(),
+        left_out=solved.solution.left_out,
+        solution=record,
     )
 
 
@@ -77,7 +98,7 @@ def input_hash(path: Path) -> str:
         return file_hash(path)
 
 
-def hash_if_readable(source: Source) -> str:
+def hash_if_readable(source: Picture) -> str:
     path = path_of(source)
     with contextlib.suppress(InputError):
         return input_hash(path) if path else ""
@@ -89,6 +110,6 @@ def joint_hash(hashes: Sequence[str]) -> str:
     return hashes[0] if len(hashes) == 1 else hashlib.sha256("".join(hashes).encode()).hexdigest()
 
 
-def _hash(source: Source, values: Tensor) -> str:
+def _hash(source: Picture, values: Tensor) -> str:
     path = path_of(source)
     return input_hash(path) if path else hashlib.sha256(values.numpy().tobytes()).hexdigest()

@@ -18,12 +18,13 @@ class Names:
         self._stems = Counter(item.path.stem.casefold() for item in inputs)
         self._owners: dict[str, Input] = {}
 
-    def claim(self, item: Input, digest: str) -> str:
+    def claim(self, item: Input, digest: str | None) -> str:
+        """With no digest, only the other inputs count, and not what the folder holds."""
         name = next(
             name
             for name in map(as_text, self._candidates(item))
             if self._owners.get(name.casefold(), item) == item
-            and _is_free(self._folder / name, item.path, digest)
+            and (digest is None or _is_free(self._folder / name, item.path, digest))
         )
         self._owners[name.casefold()] = item
         return name

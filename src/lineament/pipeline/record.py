@@ -1,14 +1,17 @@
 """The record: what went in, what was done, and how far each face can be trusted."""
 
+import re
+from importlib.metadata import version
 from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, JsonValue, ValidationError
 
 from lineament.errors import InputError
-from lineament.options import Finder, Level
+from lineament.options import LEVELS, Box, Finder, Level
 
 RECORD_VERSION = 1
+SOFTWARE = f"lineament {version('lineament')}"
 _LARGEST = 50_000_000
 Status = Literal["ok", "no_face", "psf_mismatch"]
 
@@ -35,6 +38,14 @@ class TrackRecord(BaseModel):
     times: list[float]
 
 
+class RunRecord(BaseModel):
+    """As the fields of these names in a `Record`."""
+
+    software: str
+    settings: dict[str, JsonValue]
+    models: dict[str, str]
+
+
 class FaceRecord(BaseModel):
     file: str | None = None
     level: Level
@@ -49,6 +60,16 @@ class FaceRecord(BaseModel):
     track: TrackRecord | None = None
     extras: dict[str, str] = {}
     """The files of its stages, map and variants, by name."""
+    box: Box | None = None
+    """Where the user pointed at it."""
+    made_with: RunRecord | None = None
+    """If another run made it than the one that the record describes."""
+
+    @property
+    def number(self) -> int:
+        """In its file's name; 0 until it is saved."""
+        found = re.search(r"\.face(\d{1,9})\.png$", self.file or "")
+        return int(found[1]) if found else 0
 
 
 class SceneRecord(BaseModel):
@@ -85,11 +106,25 @@ class Record(BaseModel):
     scene: SceneRecord | None
     video: VideoRecord | None = None
     solution: SolutionRecord | None = None
+    remarks: list[str] = []
+    """What the user should know, though nothing failed. The message ends with these."""
+    missing_models: list[str] = []
+    """Those that were wanted and could not be had. With them, the input is done again."""
 
     def files(self) -> list[str]:
         parts = *self.faces, self.scene, self.video, self.solution
         extras = [file for face in self.faces for file in face.extras.values()]
         return [part.file for part in parts if part and part.file] + extras
+
+
+def highest(levels: list[Level]) -> Level:
+    return max(levels, key=LEVELS.index, default="measured")
+
+
+def count_faces(faces: list[FaceRecord]) -> str:
+    text = "1 face" if len(faces) == 1 else f"{len(faces)} faces"
+    weak = sum(not face.reliable for face in faces)
+    return f"{text}, {weak} with too little signal to be reliable" if weak else text
 
 
 def read_record(path: str | Path) -> Record:

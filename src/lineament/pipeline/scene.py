@@ -10,8 +10,8 @@ from lineament.errors import InputError
 from lineament.faces.alignment import Square
 from lineament.faces.placing import project
 from lineament.files.pictures import MAX_PIXELS
-from lineament.pixels import Size, from_array, to_bytes
-from lineament.solvers.measurement import Measurement
+from lineament.pixels import Size, from_array, to_bytes, to_grey
+from lineament.problems.solved import SolvedFrame
 
 _USUAL_SCALE, _USUAL_SIDE = 4, 4096
 
@@ -27,18 +27,16 @@ def choose_scale(size: Size, asked: int | None, usual_side: int = _USUAL_SIDE) -
 class Scene:
     """Held in 8 bits, so that a large one stays small; faces are blended in floating point."""
 
-    def __init__(self, measurement: Measurement, alpha: Tensor | None, scale: int | None) -> None:
-        height, width = measurement.input_size
-        self.scale = choose_scale(measurement.input_size, scale)
-        self._factor = self.scale * measurement.binning
+    def __init__(self, frame: SolvedFrame, alpha: Tensor | None, scale: int | None) -> None:
+        height, width = frame.input_size
+        self.scale = choose_scale(frame.input_size, scale)
+        self._factor = self.scale * frame.binning
         self._size = height * self.scale, width * self.scale
-        self._levels = self._enlarge(measurement.picture)
+        self._levels = self._enlarge(frame.picture)
         self._alpha = None if alpha is None else self._enlarge(alpha)
 
     def put(self, face: Tensor, square: Square) -> None:
-        patch = project(face, square.rescaled(self._factor), self._size)
-        under = from_array(self._levels[patch.window])
-        self._levels[patch.window] = to_bytes(torch.lerp(under, patch.pixels, patch.weight))
+        put_face(self._levels, face, square.rescaled(self._factor))
 
     def array(self) -> NDArray[np.uint8]:
         colour = as_rgb(self._levels)
@@ -53,6 +51,14 @@ class Scene:
         below, right = np.subtract(self._size, levels.shape[:2]).tolist()
         levels = cv2.copyMakeBorder(levels, 0, below, 0, right, cv2.BORDER_REPLICATE)
         return np.atleast_3d(levels).astype(np.uint8, copy=False)
+
+
+def put_face(levels: NDArray[np.uint8], face: Tensor, square: Square) -> None:
+    """Blend a face into an (H, W, C) picture, in place."""
+    patch = project(face, square, (levels.shape[0], levels.shape[1]))
+    under = from_array(levels[patch.window])
+    pixels = to_grey(patch.pixels) if len(under) == 1 else patch.pixels
+    levels[patch.window] = to_bytes(torch.lerp(under, pixels, patch.weight))
 
 
 def as_rgb(levels: NDArray[np.uint8]) -> NDArray[np.uint8]:

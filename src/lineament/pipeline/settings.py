@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lineament.errors import SettingsError
-from lineament.options import Finder, Method, Scaling, Solver, check_choice
+from lineament.methods.registry import find_method
+from lineament.options import Finder, Scaling, Solver, check_choice
 
 MAX_SCALE = 16
 MAX_VARIANTS = 16
@@ -15,8 +16,8 @@ class Settings:
     """How to restore.
 
     Attributes:
-        method: `anchored`; `template`, the coded aperture paper; `uhsr`, sparse coding; or `linear`
-            for the measurement alone.
+        method: `anchored`; `template`, the coded aperture paper; `uhsr`, sparse coding; `linear`
+            for the measurement alone; or one that was registered.
         detail: How much synthesis, from 0 to 1. At 0 no generator is needed.
         finder: `builtin` needs no download; `auto` uses YuNet on large ordinary scenes only.
         solver: For lensless captures; None is the camera file's, or else `wiener`.
@@ -31,12 +32,13 @@ class Settings:
         generator: MobileStyleGAN's file, in place of the download; for `template`, also one of
             NVIDIA's StyleGAN2 or StyleGAN3 pickles.
         recogniser: For `template`: an ArcFace ONNX file, in place of SFace.
-        scaling: Its input's range: `signed` is −1 to 1, `unit` 0 to 1, and `bytes` 0 to 255.
+        scaling: Its input's range: `signed` is −1 to 1, `unit` 0 to 1, and `bytes` 0 to 255;
+            `signed-bgr` is for AdaFace.
         device: `auto`, `cpu`, `cuda`, `cuda:1`, `mps`, …
         seed: Chooses the variants.
     """
 
-    method: Method = "anchored"
+    method: str = "anchored"
     detail: float = 1.0
     finder: Finder = "auto"
     solver: Solver | None = None
@@ -55,7 +57,7 @@ class Settings:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        check_choice("method", self.method, Method)
+        find_method(self.method)
         check_choice("finder", self.finder, Finder)
         check_choice("solver", self.solver or "wiener", Solver)
         check_choice("scaling", self.scaling, Scaling)

@@ -1,34 +1,29 @@
-"""A video to one fused face per person."""
+"""The footage of a video: one subject for each person's track."""
 
-import json
 from collections import defaultdict
-from dataclasses import replace
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import torch
-from pydantic import JsonValue
 
-from lineament.faces.alignment import cut_out
+from lineament.faces.finder import FaceFinder, Search
 from lineament.faces.landmarks import Detection
 from lineament.faces.tracking import Sighting, Track, Tracker, distances
-from lineament.files.marks import mark
 from lineament.files.pictures import read_picture
 from lineament.files.video import Video, write_video
-from lineament.options import Finder, Level
-from lineament.pipeline.assembly import Draft, describe_face
-from lineament.pipeline.burst import Burst
-from lineament.pipeline.film import restored_frames
+from lineament.methods.method import RestoredFace
+from lineament.options import Finder
+from lineament.pipeline.footage import Footage, Redrawing, Subject
 from lineament.pipeline.loading import input_hash, naming
-from lineament.pipeline.record import InputRecord, TrackRecord, VideoRecord
-from lineament.pipeline.result import Face, Result
+from lineament.pipeline.record import InputRecord, TrackRecord
+from lineament.pipeline.redrawing import restored_frames
 from lineament.pipeline.scene import choose_scale
-from lineament.pixels import preview
+from lineament.pipeline.settings import Settings
+from lineament.problems.burst import Burst
+from lineament.problems.photograph import Photograph
+from lineament.problems.problem import FaceProblem
+from lineament.problems.solved import SolvedFrame, View
 from lineament.progress import tell
-from lineament.solvers.measurement import Photograph
-
-if TYPE_CHECKING:
-    from lineament.pipeline.restorer import Restorer
 
 _NEIGHBOURS, _LOOKALIKES = 12, 16
 """The frames offered to a fusion: so many each side of the best one, and its closest matches."""
@@ -36,15 +31,14 @@ _FEWEST_SIGHTINGS = 4
 _VIDEO_SIDE = 2048
 
 
-def restore_video(path: Path, described: dict[str, JsonValue], restorer: "Restorer") -> Result:
-    finder, settings = restorer.finder, restorer.settings
+def read_video(path: Path, settings: Settings, finder: FaceFinder) -> Footage:
     video, digest = Video(path), input_hash(path)
-    used: set[Finder] = set()
+    finders: dict[Finder | None, str | None] = {}
 
     def search(picture: torch.Tensor) -> list[Detection]:
-        faces, name = finder.find(picture)
-        used.add(name)
-        return faces
+        found = finder.find(picture, Search())
+        finders[found.finder] = found.no_detector or finders.get(found.finder)
+        return found.faces
 
     tracker = Tracker(search, finder.follow)
     with naming(path):
@@ -55,28 +49,20 @@ def restore_video(path: Path, described: dict[str, JsonValue], restorer: "Restor
         count, (height, width) = frame.index + 1, frame.array.shape[:2]
         scale = choose_scale((height, width), settings.scale, _VIDEO_SIDE)
     tracks = [t for t in tracker.tracks if len(t.sightings) >= min(_FEWEST_SIGHTINGS, count)]
-    plans = sorted(((t, _choose(t)) for t in tracks), key=lambda plan: -plan[1][0].face.square.side)
-    faces = _fuse_tracks(video, plans, restorer, digest)
 
-    shown = preview(pixels, restorer.stage_size)
+    def write(target: Path, method: Callable[[FaceProblem], RestoredFace], comment: str) -> None:
+        write_video(target, restored_frames(video, tracks, method, scale), path, comment)
+
     faults = [video.fault] if video.fault else []
-    source = InputRecord(sha256=digest, width=width, height=height, frames=count, faults=faults)
-    draft = Draft(path, source, described, "yunet" if "yunet" in used else "builtin", shown)
-    result = draft.finish(faces, None, restorer.networks)
-    if not settings.video:
-        return result
-
-    # Which frames will get synthesis is not known yet, so the mark is the most that they may get.
-    level: Level = "measured" if settings.method == "linear" else "inferred"
-    level = "synthesised" if settings.method == "anchored" and settings.detail else level
-
-    @torch.no_grad()
-    def film(target: Path) -> None:
-        frames = restored_frames(video, tracks, restorer.apply_plainly, scale)
-        write_video(target, frames, path, json.dumps(mark(level, digest)))
-
-    result.record.video = VideoRecord(level=level, scale=scale)
-    return replace(result, film=film)
+    return Footage(
+        _subjects(video, tracks),
+        InputRecord(sha256=digest, width=width, height=height, frames=count, faults=faults),
+        pixels,
+        "yunet" if "yunet" in finders else "builtin",
+        finders.get("builtin"),
+        remarks=video.sound_remarks() if settings.video else [],
+        redrawing=Redrawing(scale, write) if settings.video else None,
+    )
 
 
 def _choose(track: Track) -> list[Sighting]:
@@ -103,57 +89,40 @@ def _choose(track: Track) -> list[Sighting]:
     return [track.sightings[place] for place in dict.fromkeys([places[best], *around, *alike])]
 
 
-def _fuse_tracks(
-    video: Video,
-    plans: list[tuple[Track, list[Sighting]]],
-    restorer: "Restorer",
-    digest: str,
-) -> list[Face]:
-    """Decode again, keep what lies around each chosen sighting, and fuse each whole track."""
-    wanted: dict[int, list[tuple[int, Sighting]]] = defaultdict(list)
-    for number, (_, chosen) in enumerate(plans):
+def _subjects(video: Video, tracks: list[Track]) -> Iterator[Subject]:
+    """Decode again, and keep what lies around each chosen sighting until its track is whole."""
+    waiting = {track: _choose(track) for track in tracks}
+    wanted: dict[int, list[tuple[Track, Sighting]]] = defaultdict(list)
+    for track, chosen in waiting.items():
         for sighting in chosen:
-            wanted[sighting.index].append((number, sighting))
-    kept: dict[int, dict[int, tuple[Photograph, complex]]] = defaultdict(dict)
-    faces: dict[int, Face] = {}
-    for frame in video if plans else ():
+            wanted[sighting.index].append((track, sighting))
+    kept: dict[Track, dict[Sighting, View[SolvedFrame]]] = defaultdict(dict)
+    for frame in video if tracks else ():
         tell(f"Fusing frame {frame.index + 1}")
-        for number, sighting in wanted.get(frame.index, ()):
+        if frame.index in wanted:
+            photograph = Photograph.of(read_picture(frame.array).pixels)
+        for track, sighting in wanted.get(frame.index, ()):
             square = sighting.face.square
-            pixels, moved = cut_out(read_picture(frame.array).pixels, square, 0.2 * square.side + 4)
-            kept[number][frame.index] = Photograph(pixels.clone()), square.centre - moved.centre
-            if len(kept[number]) == len(plans[number][1]):
-                faces[number] = _fuse_track(*plans[number], kept.pop(number), restorer, digest)
-        if len(faces) == len(plans):
-            break
-    return [faces[number] for number in sorted(faces)]
+            kept[track][sighting] = View(
+                *photograph.around(square, 0.2 * square.side + 4), frame.index
+            )
+            if len(kept[track]) == len(waiting[track]):
+                yield _subject(track, waiting.pop(track), kept.pop(track))
+        if not waiting:
+            return
 
 
-def _fuse_track(
-    track: Track,
-    chosen: list[Sighting],
-    parts: dict[int, tuple[Photograph, complex]],
-    restorer: "Restorer",
-    digest: str,
-) -> Face:
+def _subject(
+    track: Track, chosen: list[Sighting], views: dict[Sighting, View[SolvedFrame]]
+) -> Subject:
     best, *others = chosen
-    photograph, origin = parts[best.index]
-    detection = replace(best.face, square=best.face.square.rescaled(1, origin))
-    burst = Burst(best.index, photograph, detection.square)
-    for sighting in others:
-        part, corner = parts[sighting.index]
-        burst.add(sighting.index, part, lambda _: [], sighting.face.square.rescaled(1, corner))
-    measured, frames = burst.fuse()
-    restored = restorer.apply_method(measured)
-    face = describe_face(restored, measured, detection, photograph, digest, restorer.stage_size)
-
-    record, times = face.record, {sighting.index: round(sighting.time, 3) for sighting in chosen}
-    record.square = [
-        (round(x + origin.real, 2), round(y + origin.imag, 2)) for x, y in record.square
-    ]
-    record.frames = frames
+    burst = Burst(views[best])
+    for view in (views[sighting] for sighting in others):
+        burst.add(view.number, view.frame, hint=view.square)
+    problem = burst.problem()
+    frames, times = sorted(problem.observation.numbers), {s.index: round(s.time, 3) for s in chosen}
     first, last = track.sightings[0], track.sightings[-1]
-    record.track = TrackRecord(
+    record = TrackRecord(
         first_frame=first.index,
         last_frame=last.index,
         start=round(first.time, 3),
@@ -162,4 +131,4 @@ def _fuse_track(
         pose_frame=best.index,
         times=[times[index] for index in frames],
     )
-    return face
+    return Subject(problem, best.face, frames=frames, track=record)

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from lineament.evaluation.benchmark import Case, Score
-from lineament.evaluation.campaign import Campaign
 from lineament.evaluation.curves import plot_curves
 from lineament.evaluation.export import claim, write_record, write_tables
 from lineament.evaluation.fairness import fifths
 from lineament.evaluation.recognition import recognition
+from lineament.evaluation.run import Evaluation
 from lineament.evaluation.studies import Study
 from lineament.evaluation.subjects import Subject
 from lineament.evaluation.summary import summarise
@@ -25,36 +25,36 @@ def save_example(folder: Path, subject: Subject, case: Case) -> None:
 
 
 class Findings:
-    """A finished campaign, summed up."""
+    """A finished evaluation, summed up."""
 
-    def __init__(self, campaign: Campaign, study: Study | None) -> None:
-        self._campaign, self._study = campaign, study
-        self._rows, self._fifths = summarise(campaign.scores), fifths(campaign.scores)
-        self._recognition = [recognition(group) for group in campaign.comparisons()]
+    def __init__(self, evaluation: Evaluation, study: Study | None) -> None:
+        self._evaluation, self._study = evaluation, study
+        self._rows, self._fifths = summarise(evaluation.scores), fifths(evaluation.scores)
+        self._recognition = [recognition(group) for group in evaluation.comparisons()]
         tables = [
             fidelity_table(self._rows),
             recognition_table([r for r in self._recognition if r.mated_pairs + r.non_mated_pairs]),
             fairness_table(self._fifths),
         ]
-        tables += [study.table(campaign, self._rows)] if study and self._rows else []
+        tables += [study.table(evaluation, self._rows)] if study and self._rows else []
         self.tables = [table for table in tables if table.columns]
 
     def save(self, folder: Path) -> tuple[Path, Path]:
         """Gives the paths of evaluation.json and of the report."""
-        campaign = self._campaign
+        evaluation = self._evaluation
         parts: dict[str, Sequence[Any]] = {
             "summary": self._rows,
             "recognition": self._recognition,
             "fifths": self._fifths,
-            "scores": campaign.scores,
+            "scores": evaluation.scores,
         }
         earlier = claim(folder)
         plots = (
-            self._study.plots(campaign, self._rows, folder) if self._study and self._rows else []
+            self._study.plots(evaluation, self._rows, folder) if self._study and self._rows else []
         )
         plots += plot_curves(self._recognition, folder)
-        files = [*plots, *write_tables(campaign, parts, folder)]
-        record = write_record(campaign, parts, files, folder)
+        files = [*plots, *write_tables(evaluation, parts, folder)]
+        record = write_record(evaluation, parts, files, folder)
         for path in set(earlier) - {*files, record}:
             path.unlink(missing_ok=True)
         report = write_report(
@@ -64,7 +64,7 @@ class Findings:
             plots=[plot.name for plot in plots],
             files=[file.name for file in (record, *files[len(plots) :])],
             conditions=self._cases(),
-            failures=campaign.failures,
+            failures=evaluation.failures,
         )
         return record, report
 
@@ -72,7 +72,7 @@ class Findings:
         cases: dict[tuple[str, str], dict[str, list[Score]]] = defaultdict(
             lambda: defaultdict(list)
         )
-        for score in self._campaign.scores:
+        for score in self._evaluation.scores:
             cases[score.set, score.condition][score.file].append(score)
         return {
             ", ".join(key): [

@@ -1,6 +1,7 @@
 """The report on a folder of results."""
 
 import contextlib
+import itertools
 from pathlib import Path
 
 from lineament.errors import InputError
@@ -10,13 +11,18 @@ from lineament.pipeline.result import Result
 from lineament.reports.wording import explain
 from lineament.reports.writing import save_strip, strip_path, write_report
 
+_SAVED = {"file", "extras", "made_with"}
+"""What saving adds to a face's record."""
+
 
 def save_previews(result: Result, folder: Path, record_path: Path) -> None:
     """The stages are gone once a result is saved, so the report's pictures are made with it."""
     name, digest = record_path.relative_to(folder).as_posix(), result.record.input.sha256
     save_strip(folder, name, [result.preview], "measured", digest)
-    for number, face in enumerate(result.faces):
-        save_strip(folder, f"{name}/{number}", list(face.stages.values()), face.level, digest)
+    for face, entry in itertools.product(result.faces, read_record(record_path).faces):
+        if entry.model_dump(exclude=_SAVED) == face.record.model_dump(exclude=_SAVED):
+            stages = list(face.stages.values())
+            save_strip(folder, f"{name}/{entry.number - 1}", stages, face.level, digest)
 
 
 def report_results(folder: Path, failures: list[str]) -> Path:
@@ -45,12 +51,13 @@ def _entry(record: Record, path: Path, folder: Path) -> dict[str, object]:
     faces = [
         {
             "file": (path.parent / (face.file or "")).as_posix(),
-            "strip": strip(f"{name}/{number}"),
+            "number": face.number,
+            "strip": strip(f"{name}/{face.number - 1}"),
             "stages": LEVELS[: LEVELS.index(face.level) + 1],
             "reliable": face.reliable,
             "lines": explain(face),
         }
-        for number, face in enumerate(record.faces)
+        for face in record.faces
     ]
     title = Path(record.input.path).name if record.input.path else path.stem
     return {

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from lineament.cameras.convolution import Convolve
+from lineament.physics import Convolve
 from lineament.pixels import blur, resize, size_of
 from lineament.solvers.periodogram import Periodogram, periodogram
 from lineament.solvers.spectrum import Spectra, fit_spectra, frequencies
@@ -54,8 +54,7 @@ def choose_binning(capture: Tensor, optics: Convolve, fixed: int | None) -> Binn
 
 def bin_capture(capture: Tensor, optics: Convolve, binning: int) -> Binned:
     capture, valid = fill_gaps(capture, binning)
-    if binning > 1:
-        optics = Convolve(bin_psf(optics.psf, binning), optics.circular, size_of(capture))
+    optics = bin_optics(optics, binning)
     seen = periodogram(optics, capture)
     spectra = fit_spectra(seen.power, seen.gain, seen.grid)
     if not optics.circular:
@@ -89,6 +88,13 @@ def _inpaint(weighted: Tensor, weight: Tensor) -> Tensor:
     for _ in range(4):
         filled = blur(values.where(weight > 0, filled), 1)
     return values.where(weight > 0, filled)
+
+
+def bin_optics(optics: Convolve, binning: int) -> Convolve:
+    if binning == 1:
+        return optics
+    size = optics.size[0] // binning, optics.size[1] // binning
+    return Convolve(bin_psf(optics.psf, binning), size, circular=optics.circular)
 
 
 def bin_psf(psf: Tensor, binning: int) -> Tensor:

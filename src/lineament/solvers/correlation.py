@@ -5,8 +5,8 @@ from typing import Self
 
 from torch import Tensor
 
-from lineament.cameras.convolution import Convolve
-from lineament.solvers.binning import bin_psf, fill_gaps
+from lineament.physics import Convolve
+from lineament.solvers.binning import bin_optics, fill_gaps
 
 _PAPER_SIDE = 256
 
@@ -39,10 +39,7 @@ class Reduced:
     @classmethod
     def of(cls, optics: Convolve) -> Self:
         binning = -(-max(optics.size) // _PAPER_SIDE)
-        if binning > 1:
-            size = optics.size[0] // binning, optics.size[1] // binning
-            optics = Convolve(bin_psf(optics.psf, binning), optics.circular, size)
-        return cls(optics, binning)
+        return cls(bin_optics(optics, binning), binning)
 
     def bin(self, capture: Tensor) -> Tensor:
         return fill_gaps(capture, self.binning)[0]

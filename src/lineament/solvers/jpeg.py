@@ -45,7 +45,8 @@ def cosines() -> Tensor:
 def to_blocks(planes: Tensor) -> Tensor:
     """(C, H, W) to (C, n, 64). Blocks at the edges are filled as an encoder fills them."""
     height, width = size_of(planes)
-    whole = F.pad(planes, (0, -width % BLOCK, 0, -height % BLOCK), "replicate")
+    margins = 0, -width % BLOCK, 0, -height % BLOCK
+    whole = F.pad(planes, margins, "replicate") if any(margins) else planes
     return whole.unfold(1, BLOCK, BLOCK).unfold(2, BLOCK, BLOCK).flatten(3).flatten(1, 2)
 
 

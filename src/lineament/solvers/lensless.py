@@ -1,38 +1,89 @@
-"""From a lensless camera's raw frame to a well exposed scene, with nothing to tune."""
+"""From a lensless camera's raw frame to the scene's light, with nothing to tune."""
 
 import math
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import torch
 from torch import Tensor
 
-from lineament.cameras.convolution import Convolve, rescale
-from lineament.cameras.lensless import LenslessCamera, Separable
+from lineament.cameras.lensless import LenslessCamera
 from lineament.cameras.readout import sizes_differ
 from lineament.errors import InputError, SettingsError
 from lineament.files.captures import RawFrame
 from lineament.options import Solver
+from lineament.physics import Separable
+from lineament.physics.convolution import rescale, squared, wrap
 from lineament.pixels import Size, size_of
-from lineament.solvers.agreement import Fingerprint
 from lineament.solvers.binning import SMALLEST_SIDE, Binned, choose_binning, fill_gaps
 from lineament.solvers.correlation import correlation
-from lineament.solvers.nonnegative import Problem, admm, fista
+from lineament.solvers.nonnegative import fista
 from lineament.solvers.passband import Passband
-from lineament.solvers.reconstruction import Reconstruction, Solution
+from lineament.solvers.psf_check import Fingerprint
 from lineament.solvers.separable import solve_separable
 from lineament.solvers.spectrum import Spectra, to_axes
+from lineament.solvers.variation import admm
 from lineament.solvers.wiener import centred, estimate_noise, wiener
 
 _MODEL_ERROR, _MOST_MODEL_ERROR = 2.0, 30.0
+_VARIATION = 0.12
 
 
-def solve(
+@dataclass(frozen=True, eq=False)
+class Light:
+    """One run of a solver, in the units of the capture that it was given."""
+
+    values: Tensor
+    """The sensor's field is at its corner; any more lies around that field."""
+    noise: float
+    passband: Passband | None = None
+    """If it is a Wiener filter's."""
+    changes: list[float] = field(default_factory=list)
+    """How much each step of ADMM or FISTA changed the scene."""
+    shown: Tensor | None = None
+    """A picture to show in place of the light."""
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """A capture with its camera fitted, ready to be solved."""
+
+    camera: LenslessCamera
+    """With its PSF as it fits this capture."""
+    capture: Tensor
+    """Upright, in units of its own mean, with NaN where a pixel is left out."""
+    size: Size
+    """Of the sensor's field, in the solution's pixels."""
+    light: Callable[[float], Light]
+    """Solves, taking the noise to have this many times its power."""
+    residual: Callable[[Tensor, float], float]
+    """Of a scene like `Light.values`, in units of the noise, given its floor in the scene."""
+    sensor_noise: float
+    mismatch: Callable[[], str | None] = lambda: None
+    """Why the PSF does not explain the capture, if it does not."""
+    solver: str = "separable"
+    binning: int = 1
+    exact_to: float = 0.0
+    """Cycles per pixel up to which the solution is as good as exact."""
+    psf_scale: float = 1.0
+    unit: float = 1.0
+    """That mean, before it was divided out."""
+    pitch: int = 1
+    """Input pixels across one of the capture's: 2 for a mosaic."""
+    left_out: int = 0
+    """Pixels that were saturated, hot or missing."""
+
+    def field_of(self, light: Tensor) -> Tensor:
+        return light[:, : self.size[0], : self.size[1]]
+
+
+def fit_capture(
     frame: RawFrame,
     camera: LenslessCamera,
     solver: Solver | None = None,
     iterations: int | None = None,
-) -> Reconstruction:
+) -> Solution:
     solver = solver or camera.setup.solver
     reading = camera.setup.readout.read(frame, camera.spreads_widely)
     capture, size = reading.light, size_of(reading.light)
@@ -51,107 +102,119 @@ def solve(
         capture = capture[:1]
     unit = float(capture.abs().nanmean()) or 1.0  # The solvers then meet the same range every time.
 
-    if isinstance(camera.psf, Separable):
+    if isinstance(camera.optics, Separable):
         if solver != "wiener":
             raise SettingsError("a separable camera has its own closed form; leave out the solver")
-        solution = _separable(camera.psf, capture / unit)
-        return Reconstruction.of(solution, camera, unit, camera.scene_size, 1, left_out)
+        return replace(
+            _separable(camera, camera.optics, capture / unit), unit=unit, left_out=left_out
+        )
     solution = _convolved(camera, capture / unit, solver, iterations)
-    input_size = size[0] * reading.pitch, size[1] * reading.pitch
-    return Reconstruction.of(solution, camera, unit, input_size, reading.pitch, left_out)
+    return replace(solution, unit=unit, pitch=reading.pitch, left_out=left_out)
 
 
-def _separable(optics: Separable, capture: Tensor) -> Solution:
+def _separable(camera: LenslessCamera, optics: Separable, capture: Tensor) -> Solution:
     filled, valid = fill_gaps(capture)
-    light, noise, sensor_noise = solve_separable(optics, filled)
+    values, noise, sensor_noise = solve_separable(optics, filled)
     # Missing pixels take the values that the scene gives.
     for _ in range(0 if valid is None else 8):
-        filled = capture.where(~capture.isnan(), optics.forward(light))
-        light, noise, sensor_noise = solve_separable(optics, filled)
+        filled = capture.where(~capture.isnan(), optics(values))
+        values, noise, sensor_noise = solve_separable(optics, filled)
 
     def residual(scene: Tensor, floor: float) -> float:
         passed = floor * float(optics.left.norm(dim=1).mean() * optics.right.norm(dim=1).mean())
-        return float((optics.forward(scene) - filled).std()) / max(sensor_noise, passed)
+        return float((optics(scene) - filled).std()) / max(sensor_noise, passed)
 
-    return Solution(light, size_of(light), residual, lambda _: (light, noise), noise)
+    light = Light(values, noise)
+    return Solution(camera, capture, size_of(values), lambda _: light, residual, sensor_noise)
 
 
 def _convolved(
     camera: LenslessCamera, capture: Tensor, solver: Solver, iterations: int | None
 ) -> Solution:
-    optics, setup, scale = camera.optics, camera.setup, 1.0
-    if len(capture) < len(optics.psf):
-        optics = replace(optics, psf=optics.psf.mean(0, keepdim=True))
-    binned = choose_binning(capture, optics, setup.binning)
+    setup, scale = camera.setup, 1.0
+    if len(capture) < len(camera.convolution.psf):
+        camera = replace(camera, psf=camera.convolution.psf.mean(0, keepdim=True))
+    binned = choose_binning(capture, camera.convolution, setup.binning)
     if setup.refocus and (scale := Fingerprint(binned).best_scale()) != 1:
-        psf = rescale(optics.psf, scale)
-        binned = choose_binning(
-            capture, replace(optics, psf=psf / psf.sum((1, 2), True)), setup.binning
-        )
-
-    def linear(frames: int, steps: int | None = None) -> tuple[Tensor, Spectra]:
-        spectra = binned.spectra.noisier(1 / frames)
-        solve = partial(
-            wiener,
-            binned.optics,
-            binned.capture,
-            valid=binned.valid,
-            iterations=steps,
-            field=setup.field,
-            rough=solver != "wiener",
-        )
-        light, misfit = solve(spectra)
-        # What the PSF cannot explain acts as noise, so it counts as such.
-        if misfit > _MODEL_ERROR:
-            spectra = spectra.noisier(min(misfit, _MOST_MODEL_ERROR))
-            light, _ = solve(spectra)
-        return light, spectra
-
-    def pooled(frames: int) -> tuple[Tensor, float]:
-        light, spectra = linear(frames)
-        return light, estimate_noise(binned.seen, spectra)
-
-    light, spectra = linear(1, iterations if solver == "wiener" else None)
-    changes: list[float] = []
-    if solver in ("admm", "fista"):
-        problem = Problem(
-            binned, light, _support(binned.optics, size_of(light), setup.field), iterations
-        )
-        light, changes = (admm if solver == "admm" else fista)(problem)
+        camera = replace(camera, psf=rescale(camera.convolution.psf, scale))
+        binned = choose_binning(capture, camera.convolution, setup.binning)
+    is_exact = solver == "wiener" and binned.optics.circular
     return Solution(
-        light,
+        camera,
+        capture,
         binned.seen.grid,
-        lambda scene, floor: _residual(binned, scene, floor),
-        pooled,
-        estimate_noise(binned.seen, spectra),
-        binning=binned.binning,
-        shown=correlation(binned.optics, binned.capture) if solver == "correlation" else None,
-        exact_to=_exact_to(binned) if solver == "wiener" and optics.circular else 0.0,
-        mismatch=Fingerprint(binned).mismatch(),
-        psf_scale=scale,
-        passband=Passband(light, binned.optics, spectra) if solver == "wiener" else None,
-        capture=capture,
-        changes=changes,
+        partial(_solve, binned, solver, iterations, setup.field),
+        partial(_residual, binned),
+        sensor_noise=binned.binning * float(binned.spectra.noise(binned.seen.grid).mean().sqrt()),
+        mismatch=lambda: Fingerprint(binned).mismatch(),
         solver=solver,
+        binning=binned.binning,
+        exact_to=_exact_to(binned) if is_exact else 0.0,
+        psf_scale=scale,
     )
 
 
-def _support(optics: Convolve, solved: Size, field: float | None) -> Tensor | None:
-    """Where the linear solution allowed light."""
-    if solved == optics.grid:
-        return None
-    support = torch.zeros(1, *optics.grid)
-    support[:, *centred(optics.size, field or 1)] = 1
-    return support
+def _solve(
+    binned: Binned, solver: Solver, steps: int | None, field: float | None, noisier: float
+) -> Light:
+    assumed = spectra = binned.spectra.noisier(noisier)
+    linear = partial(
+        wiener,
+        binned.optics,
+        binned.capture,
+        valid=binned.valid,
+        iterations=steps if solver == "wiener" else None,
+        field=field,
+        # FISTA takes thousands of steps to mend a rough start; one who counts them wants speed.
+        rough=solver != "wiener" and (solver != "fista" or steps is not None),
+    )
+    values, misfit = linear(spectra)
+    # What the PSF cannot explain acts as noise, so it counts as such.
+    if misfit > _MODEL_ERROR:
+        spectra = spectra.noisier(min(misfit, _MOST_MODEL_ERROR))
+        values, _ = linear(spectra)
+    noise = estimate_noise(binned.seen, spectra)
+    if solver == "wiener":
+        return Light(values, noise, Passband(values, binned.optics, spectra))
+    if solver == "correlation":
+        return Light(values, noise, shown=correlation(binned.optics, binned.capture))
+
+    optics, support, changes = binned.optics.surrounded, None, list[float]()
+    if size_of(values) != optics.grid:  # Light stays where the linear solution allowed it.
+        support = torch.zeros(1, *optics.grid)
+        support[:, *centred(optics.size, field or 1)] = 1
+    iterate = (
+        partial(admm, weight=_variation_weight(values, assumed, optics.size))
+        if solver == "admm"
+        # One ridge for all channels, and no larger than the step allows.
+        else partial(fista, weight=assumed.ridge(optics.grid)[0].clamp_max(0.5))
+    )
+    values = iterate(
+        optics,
+        binned.capture,
+        steps=steps,
+        start=wrap(values, optics.grid),
+        valid=binned.valid,
+        support=support,
+        changes=changes,
+    )
+    return Light(values, noise, changes=changes)
+
+
+def _variation_weight(linear: Tensor, spectra: Spectra, size: Size) -> float:
+    """That of a Laplace prior with the linear estimate's own mean gradient, against the noise."""
+    lit = linear[:, : size[0], : size[1]].clamp_min(0)
+    slope = (lit.diff(dim=2).abs() * lit[..., 1:]).sum() / lit.sum().clamp_min(1e-20)
+    return _VARIATION * float(spectra.noise(size).mean()) / max(float(slope), 1e-12)
 
 
 def _residual(binned: Binned, scene: Tensor, floor: float) -> float:
-    error = binned.optics.forward(scene) - binned.capture
+    error = binned.optics.surrounded(wrap(scene, binned.optics.grid)) - binned.capture
     error = to_axes(error if binned.valid is None else error * binned.valid)
     noise = binned.spectra.noise(binned.seen.grid).clamp_min(binned.seen.gain.median() * floor**2)
     # The mean is left out: a mask passes it thousands of times better than anything else.
     spectrum = torch.fft.rfft2(error - error.mean((1, 2), keepdim=True), norm="ortho")
-    return float((spectrum.abs().square() / noise).mean().sqrt())
+    return float((squared(spectrum) / noise).mean().sqrt())
 
 
 def _exact_to(binned: Binned) -> float:

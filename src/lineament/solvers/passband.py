@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from lineament.cameras.convolution import Convolve
+from lineament.physics import Convolve
+from lineament.physics.convolution import squared
 from lineament.pixels import size_of
-from lineament.solvers.periodogram import squared
 from lineament.solvers.spectrum import Spectra, from_axes, to_axes
 
 

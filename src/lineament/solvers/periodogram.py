@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from lineament.cameras.convolution import Convolve, wrap
+from lineament.physics.convolution import Convolve, squared, wrap
 from lineament.pixels import Size, size_of
 from lineament.solvers.spectrum import to_axes
 
@@ -20,10 +20,6 @@ class Periodogram:
     gain: Tensor
     """(H, W//2 + 1): |H|²."""
     grid: Size
-
-
-def squared(spectrum: Tensor) -> Tensor:
-    return spectrum.real.square() + spectrum.imag.square()
 
 
 def periodogram(optics: Convolve, capture: Tensor) -> Periodogram:

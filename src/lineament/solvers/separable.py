@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lineament.cameras.lensless import Separable
+from lineament.physics import Separable
 from lineament.solvers.spectrum import from_axes, to_axes
 
 _RATIOS = torch.logspace(-18, 0, 55, dtype=torch.float64)

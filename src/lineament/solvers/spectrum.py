@@ -5,7 +5,7 @@ from one frequency to the next while the other two change slowly, which tells th
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -64,6 +64,7 @@ class Spectra:
 
     parameters: Tensor
     """(C, 6)"""
+    least_ridge: float = 0.0
 
     def scene(self, grid: Size) -> Tensor:
         return self._power(_SCENE, grid)
@@ -72,15 +73,16 @@ class Spectra:
         return self._power(_NOISE, grid)
 
     def ridge(self, grid: Size) -> Tensor:
-        return self.noise(grid) / self.scene(grid)
+        return self.noise(grid) / self.scene(grid) + self.least_ridge
 
     def noisier(self, factor: float) -> "Spectra":
-        return Spectra(self.parameters + torch.tensor([0, 0, 0, 0, math.log(factor), 0]))
+        change = torch.tensor([0, 0, 0, 0, math.log(factor), 0])
+        return replace(self, parameters=self.parameters + change)
 
     def with_noise_above(self, floor: Tensor) -> "Spectra":
         parameters = self.parameters.clone()
         parameters[:, 4] = parameters[:, 4].maximum(floor.log())
-        return Spectra(parameters)
+        return replace(self, parameters=parameters)
 
     def _power(self, part: slice, grid: Size) -> Tensor:
         return torch.tensordot(self.parameters[:, part], _terms(grid)[part], 1).exp()

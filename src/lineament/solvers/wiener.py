@@ -12,11 +12,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from lineament.cameras.convolution import Convolve
-from lineament.pixels import Size, size_of, to_display
-from lineament.solvers.conjugate import Operator, conjugate_gradients
-from lineament.solvers.measurement import Window
-from lineament.solvers.periodogram import Periodogram, gain_through, squared
+from lineament.physics import Convolve
+from lineament.physics.conjugate import LinearMap, conjugate_gradients
+from lineament.physics.convolution import filtered, squared
+from lineament.pixels import Size, Window, size_of, to_display
+from lineament.solvers.periodogram import Periodogram, gain_through
 from lineament.solvers.spectrum import Spectra, from_axes, to_axes
 
 _WIDE_STEPS, _FIELD_STEPS = 40, 200
@@ -54,7 +54,7 @@ def wiener(
     size = size_of(capture)
     if optics.circular and len(optics.psf) == 1 and valid is None:
         inverse = optics.transfer.conj() / (squared(optics.transfer) + spectra.ridge(size))
-        return from_axes(_filter(to_axes(capture), inverse)), 1.0
+        return from_axes(filtered(to_axes(capture), inverse)), 1.0
 
     # Light may come from beyond the field that the result shows, or the field may be all there
     # is. Assuming the wrong one ruins the picture, so unless the camera says, the capture decides.
@@ -107,12 +107,12 @@ class _Problem:
         grid = self.optics.grid
         inverse = 1 / (squared(self.optics.transfer).mean(0) + self.spectra.ridge(grid))
         window = slice(0, grid[0]), slice(0, grid[1])
-        return self.solve(window, lambda x: _filter(x, inverse), _WIDE_STEPS, _WIDE_TOLERANCE)
+        return self.solve(window, lambda x: filtered(x, inverse), _WIDE_STEPS, _WIDE_TOLERANCE)
 
     def within(self, window: Window) -> tuple[Tensor, float]:
         """As `solve`, for a part of the sensor's field; the scene comes at the sensor's size."""
         # With little noise, this system's weakest directions lie below float32's rounding.
-        optics = self.optics if self.rough else replace(self.optics, psf=self.optics.psf.double())
+        optics = self.optics if self.rough else self.optics.with_psf(self.optics.psf.double())
         exact = replace(self, optics=optics, capture=self.capture.to(optics.psf.dtype))
         scene = torch.zeros_like(self.capture)
         guess = _separable_inverse(optics, window, self.spectra.ridge(size_of(scene[:, *window])))
@@ -120,7 +120,7 @@ class _Problem:
         return scene, cost
 
     def solve(
-        self, window: Window, guess_inverse: Operator, limit: int, tolerance: float
+        self, window: Window, guess_inverse: LinearMap, limit: int, tolerance: float
     ) -> tuple[Tensor, float]:
         """The scene on colour axes, lit only within `window`, and its cost in units of noise."""
         rows, columns = window
@@ -130,33 +130,28 @@ class _Problem:
         noise = self.spectra.noise(size_of(self.capture)).mean((1, 2), keepdim=True)
         weight = noise.min() / noise
         valid = 1 if self.valid is None else self.valid
+        optics, (height, width) = self.optics.surrounded, self.optics.grid
+        margins = columns.start, width - columns.stop, rows.start, height - rows.stop
 
         def forward(x: Tensor) -> Tensor:
-            placed = F.pad(from_axes(x), (columns.start, 0, rows.start, 0))
-            return to_axes(self.optics.forward(placed) * valid)
+            return to_axes(optics(F.pad(from_axes(x), margins)) * valid)
 
         def adjoint(y: Tensor) -> Tensor:
-            return to_axes(
-                self.optics.adjoint(from_axes(y * weight) * valid, self.optics.grid)[:, *window]
-            )
+            return to_axes(optics.adjoint(from_axes(y * weight) * valid)[:, *window])
 
         target = to_axes(self.capture * valid)
         energy = float(noise.min()) * target.numel()
         x = conjugate_gradients(
-            lambda x: adjoint(forward(x)) + weight * _filter(x, ridge),
+            lambda x: adjoint(forward(x)) + weight * filtered(x, ridge),
             adjoint(target),
-            lambda x: guess_inverse(x) / weight,
             self.iterations or limit,
+            lambda x: guess_inverse(x) / weight,
             0 if self.iterations else tolerance * energy,
         )
         cost = (weight * (forward(x) - target).square()).sum() + (
-            weight * x * _filter(x, ridge)
+            weight * x * filtered(x, ridge)
         ).sum()
         return x, float(cost) / energy
-
-
-def _filter(pictures: Tensor, response: Tensor) -> Tensor:
-    return torch.fft.irfft2(torch.fft.rfft2(pictures) * response, size_of(pictures))
 
 
 def _light_reaches_edge(capture: Tensor) -> bool:
@@ -164,7 +159,7 @@ def _light_reaches_edge(capture: Tensor) -> bool:
     return bool(max(float(edge.mean()) for edge in edges) > 0.2 * capture.mean())
 
 
-def _separable_inverse(optics: Convolve, window: Window, ridge: Tensor) -> Operator:
+def _separable_inverse(optics: Convolve, window: Window, ridge: Tensor) -> LinearMap:
     """Nearly the inverse of AᵀA + ridge, for a scene no larger than the sensor.
 
     A broad PSF's envelope passes far more than its pattern does, along about a thousand

@@ -4,10 +4,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from lineament.methods.refinement import guess
+from lineament.methods.refinement import evidence_on, guess
 from lineament.networks.anchor import BANDS, Anchor
 from lineament.networks.store import Networks
-from lineament.training.degradations import degrade
+from lineament.training.degradations import random_problem
 from lineament.training.faces import FaceSet, Track, quietly
 from lineament.training.variation import Rng, misalign, pick, recolour
 
@@ -53,10 +53,10 @@ def draw_examples(
     for number in track(range(count), "Refining examples"):
         rng = np.random.default_rng([7, number])
         face = faces.draw(rng, held_out=number >= count - count // 40)[0]
-        pair = degrade(recolour(misalign(face, rng, 1), rng), rng)
-        refined, resolution = guess(pair.measured, pair.facts, networks)
-        assert pair.evidence
-        evidence = pair.evidence(refined[: pair.channels], resolution)
-        summaries.append(evidence.summary(pair.facts))
-        moments.append(evidence.moments(pair.truth - refined))
+        problem, truth = random_problem(recolour(misalign(face, rng, 1), rng), rng)
+        refined, resolution = guess(problem, networks)
+        evidence = evidence_on(problem, refined, resolution)
+        assert evidence
+        summaries.append(evidence.summary(problem.hints))
+        moments.append(evidence.moments(truth * problem.refiner_input[1] - refined))
     return torch.stack(summaries), torch.stack(moments)

@@ -9,7 +9,6 @@ from torch import Tensor
 
 from lineament.cameras.lensless import LenslessCamera
 from lineament.cameras.readout import Readout
-from lineament.cameras.sensor import Sensor
 from lineament.errors import InputError
 from lineament.faces.alignment import Square, inverse
 from lineament.faces.finder import FaceFinder
@@ -17,11 +16,13 @@ from lineament.faces.registration import Reference
 from lineament.files.captures import RawFrame, read_frame
 from lineament.files.listing import CAPTURES, list_inputs
 from lineament.files.pictures import read_face
-from lineament.methods.face import MeasuredFace
-from lineament.networks.refiner import SIZE, Refiner, describe
+from lineament.networks.refiner import SIZE, Refiner
+from lineament.physics import Sensor
 from lineament.pipeline.loading import naming
 from lineament.pixels import blur, resize, to_grey, to_rgb, warp
-from lineament.solvers.lensless import solve
+from lineament.problems.capture import SolvedCapture
+from lineament.problems.problem import FaceProblem, face_problem
+from lineament.problems.solved import View
 from lineament.training.degradations import Pair
 from lineament.training.faces import FaceSet, Track
 from lineament.training.refiner import RefinerRecipe
@@ -46,17 +47,17 @@ def simulated_pairs(camera: LenslessCamera, faces: FaceSet, count: int, track: T
         rng = np.random.default_rng([2, number])
         face = recolour(faces.draw(rng)[0], rng)
         side = round(min(size) * (camera.setup.field or 1) * rng.uniform(0.45, 1))
-        frame = Square(Square.whole(size).centre, side).moved(
+        square = Square(Square.whole(size).centre, side).moved(
             complex(*rng.normal(0, 0.03, 2)), turn=rng.normal(0, 0.05)
         )
         scene = warp(
-            resize(face, (side, side)), inverse(frame.matrix(side)), size, cv2.BORDER_CONSTANT
+            resize(face, (side, side)), inverse(square.matrix(side)), size, cv2.BORDER_CONSTANT
         ).clamp(0, 1)
         light = replace(camera, sensor=Sensor()).capture(scene, rng)
-        solved = solve(
+        solved = SolvedCapture.of(
             RawFrame(sensor.read(light * log_uniform(rng, 0.15, 0.9) / light.max(), rng)), camera
         )
-        pairs.append(_pair(MeasuredFace.of(solved, frame.rescaled(1 / solved.binning)), face))
+        pairs.append(_pair(face_problem([View(solved, square.rescaled(1 / solved.binning))]), face))
     return pairs
 
 
@@ -71,11 +72,11 @@ def real_pairs(
     ):
         frame = read_frame(item.path)
         with naming(item.path):
-            solved = solve(frame, camera)
+            solved = SolvedCapture.of(frame, camera)
         truth = resize(read_face(known[item.path.stem]), (SIZE, SIZE))
-        for face in finder.find(solved.picture, lensless=True)[0][:1]:
+        for face in finder.find(solved.picture, solved.search).faces[:1]:
             match = Reference(truth, Square.whole((SIZE, SIZE))).match(solved.picture, face.square)
-            pairs.append(_pair(MeasuredFace.of(solved, match.square), truth))
+            pairs.append(_pair(face_problem([View(solved, match.square)]), truth))
     if len(pairs) < 2:
         raise InputError(
             f"{captures}: tuning needs captures of faces, named like the pictures in {truths}"
@@ -83,14 +84,14 @@ def real_pairs(
     return pairs
 
 
-def _pair(face: MeasuredFace, truth: Tensor) -> Pair:
+def _pair(problem: FaceProblem, truth: Tensor) -> Pair:
     """The truth takes the measurement's exposure and shading: the refiner must not relight."""
-    measured = face.as_lit
+    measured, _ = problem.refiner_input
     truth = to_grey(truth) if len(measured) == 1 else truth
     gains = (blur(measured.clamp(0, 1), 24) + 0.02) / (blur(truth, 24) + 0.02)
     middle = gains[:, 96:192, 96:160].mean((1, 2), keepdim=True)
     relit = truth * middle * to_grey(gains / middle)
-    return Pair(to_rgb(measured), to_rgb(relit.clamp(0, 1)), describe(True, face.square.side))
+    return Pair(to_rgb(measured), to_rgb(relit.clamp(0, 1)), problem.hints)
 
 
 class CameraRecipe(RefinerRecipe):
@@ -111,4 +112,4 @@ class CameraRecipe(RefinerRecipe):
         measured, truth = (
             misalign(x, np.random.default_rng(seed), 1) for x in (pair.measured, pair.truth)
         )
-        return measured, pair.facts, truth
+        return measured, pair.hints, truth

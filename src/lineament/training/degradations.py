@@ -1,67 +1,70 @@
 """Random cameras. Each gives a face as the refiner will meet it: captured, solved and aligned."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache
+from typing import Self
 
 import cv2
 import numpy as np
 import torch
-from PIL import Image
 from torch import Tensor
 from torch.nn import functional as F
 
 from lineament.cameras import masks
-from lineament.cameras.distant import DistantCamera, compress
+from lineament.cameras.distant import DistantCamera
 from lineament.cameras.lensless import LenslessCamera
-from lineament.cameras.sensor import Sensor
-from lineament.faces.alignment import Square, crop, inverse
-from lineament.methods.evidence import from_passband, from_picture
-from lineament.networks.anchor import Evidence
-from lineament.networks.refiner import SIZE, describe
-from lineament.pixels import (
-    blur,
-    from_array,
-    resize,
-    to_array,
-    to_bytes,
-    to_display,
-    to_linear,
-    to_rgb,
-    warp,
-)
-from lineament.solvers.frames import Registered, fuse_frames
-from lineament.solvers.jpeg import steps_at
-from lineament.solvers.passband import Passband
-from lineament.solvers.periodogram import periodogram
-from lineament.solvers.spectrum import fit_spectra, frequencies
-from lineament.solvers.wiener import develop, estimate_noise, wiener
+from lineament.cameras.readout import Readout
+from lineament.cameras.setup import Setup
+from lineament.faces.alignment import Square, inverse
+from lineament.files.captures import RawFrame
+from lineament.networks.refiner import SIZE
+from lineament.physics import Jpeg, Resize, Sensor
+from lineament.pixels import blur, resize, to_display, to_linear, to_rgb, warp
+from lineament.problems.capture import SolvedCapture
+from lineament.problems.photograph import Photograph
+from lineament.problems.problem import FaceProblem, face_problem
+from lineament.problems.solved import View
+from lineament.solvers.spectrum import frequencies
+from lineament.training.field import record_in_the_field
 from lineament.training.variation import Rng, log_uniform, shading
 
 _MASKS = 96
+_WHOLE = Square.whole((SIZE, SIZE))
+Posed = tuple[FaceProblem, Tensor]
+"""A problem, and its truth."""
 
 
 @dataclass(frozen=True, eq=False)
 class Pair:
+    """What the refiner is given, and what it should give; both in RGB."""
+
     measured: Tensor
     truth: Tensor
-    facts: Tensor
-    evidence: Callable[[Tensor, float], Evidence] | None = None
-    """Given a guess of so many `channels`, and its resolution."""
-    channels: int = 3
+    hints: Tensor
+
+    @classmethod
+    def of(cls, problem: FaceProblem, truth: Tensor) -> Self:
+        measured, gain = problem.refiner_input
+        return cls(to_rgb(measured), to_rgb(truth * gain), problem.hints)
 
 
 def degrade(face: Tensor, rng: Rng) -> Pair:
+    return Pair.of(*random_problem(face, rng))
+
+
+def random_problem(face: Tensor, rng: Rng) -> Posed:
     """A (3, 256, 256) face through a random camera."""
     is_grey = bool((face[0, ::16] == face[2, ::16]).all())
-    camera = _lensless if rng.random() < 0.38 else _distant
-    pair = camera(face[:1] if is_grey else face, rng)
-    return Pair(
-        to_rgb(pair.measured), to_rgb(pair.truth), pair.facts, pair.evidence, len(pair.truth)
-    )
+    camera = (_lensless, _distant, _field)[rng.choice(3, p=(0.26, 0.38, 0.36))]
+    return camera(face[:1] if is_grey else face, rng)
 
 
-def _distant(face: Tensor, rng: Rng) -> Pair:
+def _field(face: Tensor, rng: Rng) -> Posed:
+    photograph, truth = record_in_the_field(face, rng)
+    return face_problem([View(photograph, Square.whole(photograph.input_size))]), truth
+
+
+def _distant(face: Tensor, rng: Rng) -> Posed:
     low, high = [(12, 24), (24, 56), (56, 112), (112, 256)][
         rng.choice(4, p=(0.17, 0.6, 0.15, 0.08))
     ]
@@ -75,66 +78,43 @@ def _distant(face: Tensor, rng: Rng) -> Pair:
             jpeg=int(rng.triangular(30, 75, 98)) if rng.random() < 0.75 else None,
         )
         if 20 < side < 64 and rng.random() < 0.33:
-            fused = _burst(face, camera, rng)
-            return _ordinary(fused, Square.whole((2 * side, 2 * side)), face, side)
-    square = Square.whole((SIZE, SIZE))
-    scene = face
+            return _burst(face, camera, rng), face
+    square, scene = _WHOLE, face
     if rng.random() < 0.25:  # A tilted head: the pixel grid lies askew on the aligned face.
         square = square.moved(turn=rng.normal(0, 0.2))
         scene = warp(face, inverse(square.matrix(SIZE)), (SIZE, SIZE), cv2.BORDER_REFLECT)
-    is_clean = camera == DistantCamera(camera.size)
-    picture = (
-        _shrunk(scene, side, rng)
-        if is_clean and rng.random() < 0.25
-        else camera.capture(scene, rng)
-    )
+    if camera == DistantCamera(camera.size) and rng.random() < 0.25:
+        picture = Resize(camera.size, rng.choice(["box", "bilinear", "lanczos"]))(scene)
+    else:
+        picture = camera.capture(scene, rng)
     if side < 112 and rng.random() < 0.1:  # Someone has enlarged it already.
         side = round(log_uniform(rng, 1.5 * side, SIZE))
-        kind = rng.choice(
-            [cv2.INTER_NEAREST_EXACT, cv2.INTER_LINEAR, cv2.INTER_CUBIC], p=(0.15, 0.35, 0.5)
-        )
-        picture = from_array(cv2.resize(to_array(picture), (side, side), interpolation=kind))
-        picture = compress(picture, int(rng.integers(75, 101)))
-    return _ordinary(picture, square.rescaled(side / SIZE), face, side)
+        kind = rng.choice(["nearest", "bilinear", "bicubic"], p=(0.15, 0.35, 0.5))
+        picture = Jpeg(int(rng.integers(75, 101)))(Resize((side, side), kind)(picture))
+    return face_problem([View(Photograph.of(picture), square.rescaled(side / SIZE))]), face
 
 
-def _ordinary(picture: Tensor, square: Square, truth: Tensor, side: int) -> Pair:
-    def evidence(guess: Tensor, _: float) -> Evidence:
-        return from_picture(picture, square, guess, side)
-
-    return Pair(crop(picture, square, SIZE), truth, describe(False, side), evidence)
-
-
-def _shrunk(scene: Tensor, side: int, rng: Rng) -> Tensor:
-    """By another of the filters that software has."""
-    kinds = Image.Resampling.BOX, Image.Resampling.BILINEAR, Image.Resampling.LANCZOS
-    image = Image.fromarray(to_bytes(scene).squeeze())
-    return from_array(np.asarray(image.resize((side, side), kinds[rng.integers(len(kinds))])))
-
-
-def _burst(face: Tensor, camera: DistantCamera, rng: Rng) -> Tensor:
-    """Several frames of a face that moves a little, registered almost exactly, and fused."""
-    side, frames = camera.size[0], []
-    steps = steps_at(camera.jpeg) if camera.jpeg else None
+def _burst(face: Tensor, camera: DistantCamera, rng: Rng) -> FaceProblem:
+    """Several frames of a face that moves a little, registered almost exactly."""
+    side, views = camera.size[0], []
     scene = resize(face, (3 * side, 3 * side))  # As good as the whole face, and quicker to move.
     for number in range(int(rng.integers(3, 17))):
-        motion = Square.whole(camera.size).moved(
-            complex(*rng.uniform(-1, 1, 2)) / side * (number > 0)
+        shift, error = (
+            complex(*x) / side * (number > 0)
+            for x in (rng.uniform(-1, 1, 2), rng.normal(0, 0.03, 2))
         )
-        moved = warp(scene, motion.rescaled(3).matrix(3 * side), (3 * side, 3 * side))
-        found = motion.moved(complex(*rng.normal(0, 0.03, 2)) / side)
-        matrix = found.rescaled(2).matrix(side)
-        frames.append(Registered(camera.capture(moved, rng), matrix, steps=steps))
-    return fuse_frames(frames, resize(frames[0].pixels, (2 * side, 2 * side)))
+        square = Square.whole(camera.size).moved(shift)
+        moved = warp(scene, inverse(square.rescaled(3).matrix(3 * side)), (3 * side, 3 * side))
+        views.append(View(Photograph.of(camera.capture(moved, rng)), square.moved(error), number))
+    return face_problem(views)
 
 
-def _lensless(face: Tensor, rng: Rng) -> Pair:
+def _lensless(face: Tensor, rng: Rng) -> Posed:
     ideal = rng.random() < 0.65  # The face fills the field, and the model is exact.
     camera, strength = _camera(
         int(rng.integers(_MASKS // 2 if ideal and rng.random() < 0.85 else _MASKS))
     )
-    square = Square.whole((SIZE, SIZE))
-    scene = face
+    square, scene = _WHOLE, face
     if not ideal:
         if rng.random() < 0.6:
             scene = face = to_display(to_linear(face) * shading(rng, SIZE))
@@ -151,22 +131,12 @@ def _lensless(face: Tensor, rng: Rng) -> Pair:
     electrons = max(log_uniform(rng, low, high) / strength, 300)
     if rng.random() < 0.07:
         camera = replace(camera, transfer="display")
-    capture = camera.optics.forward(camera.light(scene))
+    capture = camera.optics(camera.light(scene))
     if not ideal and rng.random() < 0.45:
         capture = _staircase(capture, electrons, rng)
-    capture = Sensor(electrons).read(capture, rng)
-    seen = periodogram(camera.optics, capture)
-    spectra = fit_spectra(seen.power, seen.gain, seen.grid)
-    if not ideal:
-        spectra = spectra.noisier(log_uniform(rng, 0.4, 2.5))
-    picture, _ = wiener(camera.optics, capture, spectra)
-    passband = Passband(picture, camera.optics, spectra, camera.transfer == "linear")
-    if passband.is_linear:
-        picture = develop(picture, estimate_noise(seen, spectra))
-    measured = picture if ideal else crop(picture, square, SIZE)
-    return Pair(
-        measured, face, describe(True, square.side), partial(from_passband, passband, square)
-    )
+    capture = RawFrame(Sensor(electrons).read(capture, rng))
+    solved = SolvedCapture.of(capture, camera, noisier=1 if ideal else log_uniform(rng, 0.4, 2.5))
+    return face_problem([View(solved, square)]), face
 
 
 def _staircase(capture: Tensor, electrons: float, rng: Rng) -> Tensor:
@@ -204,6 +174,6 @@ def _camera(index: int) -> tuple[LenslessCamera, float]:
     psf = F.pad(mask, (before, SIZE - mask.shape[-1] - before) * 2)
     if index >= _MASKS // 2:
         psf = blur(psf, rng.uniform(0.3, 1.0))
-    camera = LenslessCamera(psf, "circular")
+    camera = LenslessCamera(psf, "circular", gain=1, setup=Setup(Readout(bayer="none")))
     band = (frequencies((SIZE, SIZE)) - 0.08).abs() < 0.03
-    return camera, float(camera.optics.transfer[0][band].abs().square().mean()) * SIZE**2
+    return camera, float(camera.convolution.transfer[0][band].abs().square().mean()) * SIZE**2

@@ -24,13 +24,13 @@ class EnhancerRecipe:
     muon = False
 
     def __init__(self, faces: FaceSet, camera: LenslessCamera) -> None:
-        self.faces, self.camera, self.reduced = faces, camera, Reduced.of(camera.optics)
+        self.faces, self.camera, self.reduced = faces, camera, Reduced.of(camera.convolution)
         electrons = camera.sensor.electrons and camera.sensor.electrons * self.reduced.binning**2
         self.sensor = replace(camera.sensor, electrons=electrons)
         probes = [self.sample(np.random.default_rng(seed)) for seed in range(16)]
         variation, _, light = (torch.stack(parts) for parts in zip(*probes, strict=True))
         contrast = float((variation * light).sum() / variation.square().sum())
-        self.network: nn.Module = Enhancer(mask_name(camera.optics), float(f"{contrast:.3g}"))
+        self.network: nn.Module = Enhancer(mask_name(camera.convolution), float(f"{contrast:.3g}"))
 
     def sample(self, rng: Rng, held_out: bool = False) -> tuple[Tensor, ...]:
         optics, face = self.reduced.optics, self.faces.draw(rng, held_out)[0]
@@ -41,7 +41,7 @@ class EnhancerRecipe:
         placing = inverse(square.matrix(side))
         scene = warp(resize(face, (side, side)), placing, optics.size, cv2.BORDER_CONSTANT)
         light = self.camera.light(scene) * self.camera.setup.shading_at(optics.size)
-        return *correlate(optics, self.sensor.read(optics.forward(light), rng)), light
+        return *correlate(optics, self.sensor.read(optics(light), rng)), light
 
     def loss(self, *batch: Tensor) -> Tensor:
         variation, mean, light = batch

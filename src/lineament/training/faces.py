@@ -1,5 +1,6 @@
 """The training faces, in memory, from a folder or from one packed file."""
 
+import contextlib
 import io
 import json
 import zipfile
@@ -15,11 +16,11 @@ from torch import Tensor
 
 from lineament.errors import InputError
 from lineament.faces.alignment import Points, Square, mirror_points
-from lineament.faces.yunet import YuNet
 from lineament.files.atomic import write_atomically
 from lineament.files.listing import list_inputs
 from lineament.files.pictures import read_face, reading
 from lineament.networks.refiner import SIZE
+from lineament.networks.yunet import YuNet
 from lineament.pixels import from_array, resize, to_bytes
 from lineament.training.variation import Rng, pick
 
@@ -53,6 +54,11 @@ class FaceSet:
         if rng.random() < 0.5:
             picture, points = picture[:, ::-1], mirror_points(points, SIZE)
         return from_array(picture), points
+
+    def fingerprint(self) -> list[float]:
+        """Their number, and the mean colours of a few: packing them changes these but little."""
+        few = self.pictures[np.linspace(0, len(self.pictures) - 1, 32).astype(int)]
+        return [100.0 * len(self.pictures), *few.mean((1, 2)).round(1).ravel().tolist()]
 
     def labelled(self, detector: YuNet, track: Track = quietly) -> "FaceSet":
         points = [_label(picture, detector) for picture in track(self.pictures, "Labelling")]
@@ -95,8 +101,19 @@ def pack_faces(faces: FaceSet, target: Path, megabytes: float, track: Track = qu
     return quality
 
 
+def is_pack(path: Path) -> bool:
+    with (
+        contextlib.suppress(zipfile.BadZipFile, KeyError, TypeError, ValueError),
+        zipfile.ZipFile(path) as held,
+    ):
+        return {*json.loads(held.read("index.json"))} >= {"version", "count", "points"}
+    return False
+
+
 def _unpack(source: Path, track: Track) -> FaceSet:
     with reading(source), zipfile.ZipFile(source) as archive:
+        if not is_pack(source):
+            raise InputError("not a file from 'lineament train pack'")
         index = json.loads(archive.read("index.json"))
         if index["version"] > PACK_VERSION:
             raise InputError("written by a newer Lineament; upgrade to read it")

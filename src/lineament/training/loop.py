@@ -1,6 +1,6 @@
 """The one training loop: resumable, seeded, and the same on every device."""
 
-import io
+import copy
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -10,15 +10,20 @@ from typing import Any, Protocol
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
 from torch.utils.data import DataLoader, Dataset
 
 from lineament.devices import autocast
-from lineament.errors import ModelError, SettingsError
-from lineament.files.atomic import write_atomically
+from lineament.errors import SettingsError
+from lineament.training.checkpoints import (
+    Sources,
+    not_this_recipes,
+    read_checkpoint,
+    save_checkpoint,
+)
+from lineament.training.distributed import from_leader, is_leader, join
 from lineament.training.muon import Muon
-from lineament.training.team import Team, leads
 
-_CHECKPOINT_VERSION = 1
 _SAVE_SECONDS = 120
 _WARM_UP_STEPS = 100
 _DECAY_SHARE = 0.6
@@ -36,7 +41,7 @@ class Recipe(Protocol):
     """False trains all of it with Adam."""
 
     def sample(self, rng: np.random.Generator, held_out: bool = False) -> tuple[Tensor, ...]:
-        """One example, made on the CPU from nothing but `rng`."""
+        """One example, made on the CPU from nothing but `rng`, and with no network."""
 
     def loss(self, *batch: Tensor) -> Tensor: ...
 
@@ -70,15 +75,18 @@ class Plan:
 class Report:
     step: int
     loss: float
+    """Of this process's share of the batch."""
     validation: dict[str, float]
     """Empty, except on the steps that save a checkpoint."""
 
 
 class _Samples(Dataset[tuple[Tensor, ...]]):
-    def __init__(
-        self, sample: Callable[[np.random.Generator], tuple[Tensor, ...]], seed: int
-    ) -> None:
-        self.sample, self.seed = sample, seed
+    def __init__(self, recipe: Recipe, seed: int) -> None:
+        # Workers may get this by pickle, so the networks, which are on the device, stay behind.
+        sampler = copy.copy(recipe)
+        for name in [name for name, part in vars(sampler).items() if isinstance(part, nn.Module)]:
+            delattr(sampler, name)
+        self.sample, self.seed = sampler.sample, seed
 
     def __getitem__(self, index: int) -> tuple[Tensor, ...]:
         return self.sample(np.random.default_rng([self.seed, index]))
@@ -108,43 +116,68 @@ def _matrix(weight: Tensor) -> Tensor:
     return weight.movedim(1, -1).flatten(1)
 
 
-def train(recipe: Recipe, plan: Plan, checkpoint: Path, device: torch.device) -> Iterator[Report]:
+class _Loss(nn.Module):
+    """DistributedDataParallel shares the gradients of what a module's `forward` computes."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        super().__init__()
+        self.network, self._loss = recipe.network, recipe.loss
+
+    def forward(self, *batch: Tensor) -> Tensor:
+        return self._loss(*batch)
+
+
+def train(
+    recipe: Recipe,
+    plan: Plan,
+    checkpoint: Path,
+    device: torch.device,
+    sources: Sources | None = None,
+) -> Iterator[Report]:
     """Train `recipe.network` from the checkpoint, if there is one, and report each step.
 
     Under torchrun, each process takes its share of every batch.
     """
-    team = Team.join(device)
-    if plan.batch % team.size:
-        raise SettingsError(f"a batch of {plan.batch} cannot be shared by {team.size} processes")
+    rank, processes = join(device)
+    if plan.batch % processes:
+        raise SettingsError(f"a batch of {plan.batch} cannot be shared by {processes} processes")
     network = recipe.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimiser = _Optimiser(network, recipe.muon)
-    start = team.adopt(checkpoint.read_bytes() if leads() and checkpoint.exists() else None)
-    done = _resume(start, checkpoint, network, optimiser) if start is not None else 0
-    if team.size > 1:
-        network.load_state_dict(team.adopt({k: v.cpu() for k, v in network.state_dict().items()}))
+    state = from_leader(
+        read_checkpoint(checkpoint) if is_leader() and checkpoint.exists() else None
+    )
+    done = _resume(state, checkpoint, network, optimiser) if state else 0
     batches = DataLoader(
-        _Samples(recipe.sample, plan.seed),
-        plan.batch // team.size,
-        sampler=range(done * plan.batch + team.rank, plan.steps * plan.batch, team.size),
+        _Samples(recipe, plan.seed),
+        plan.batch // processes,
+        sampler=range(done * plan.batch + rank, plan.steps * plan.batch, processes),
         num_workers=plan.workers,
     )
-    loss_of = torch.compile(recipe.loss, dynamic=False) if plan.compile else recipe.loss
+    loss_of: Callable[..., Tensor] = recipe.loss
+    if processes > 1:
+        loss_of = DistributedDataParallel(_Loss(recipe))
+    loss_of = torch.compile(loss_of, dynamic=False) if plan.compile else loss_of
     started = saved = time.monotonic()
     for step, batch in enumerate(batches, done + 1):
         network.zero_grad()
         with autocast(device):
             loss = loss_of(*(part.to(device) for part in batch))
         loss.backward()
-        loss = team.average_gradients(network, loss)
         if nn.utils.clip_grad_norm_(network.parameters(), 1.0).isfinite():
             remaining = (plan.steps - step + 1) / (_DECAY_SHARE * plan.steps)
             optimiser.step(recipe.rate * min(step / _WARM_UP_STEPS, 1, remaining))
 
         now = time.monotonic()
-        out_of_time = plan.minutes is not None and team.adopt(now - started > 60 * plan.minutes)
+        out_of_time = plan.minutes is not None and from_leader(now - started > 60 * plan.minutes)
         validation = {}
-        if leads() and (out_of_time or step == plan.steps or now - saved > _SAVE_SECONDS):
-            _save(checkpoint, step, network, optimiser)
+        if is_leader() and (out_of_time or step == plan.steps or now - saved > _SAVE_SECONDS):
+            save_checkpoint(
+                checkpoint,
+                step=step,
+                network=network.state_dict(),
+                optimiser=[part.state_dict() for part in optimiser.parts],
+                sources=sources or {},
+            )
             with torch.no_grad(), autocast(device):
                 network.eval()
                 validation = recipe.validate()
@@ -155,28 +188,11 @@ def train(recipe: Recipe, plan: Plan, checkpoint: Path, device: torch.device) ->
             return
 
 
-def _save(path: Path, step: int, network: nn.Module, optimiser: _Optimiser) -> None:
-    state = {
-        "version": _CHECKPOINT_VERSION,
-        "step": step,
-        "network": network.state_dict(),
-        "optimiser": [part.state_dict() for part in optimiser.parts],
-    }
-    stream = io.BytesIO()
-    torch.save(state, stream)
-    write_atomically(path, stream.getvalue())
-
-
-def _resume(content: bytes, path: Path, network: nn.Module, optimiser: _Optimiser) -> int:
+def _resume(state: dict[str, Any], path: Path, network: nn.Module, optimiser: _Optimiser) -> int:
     try:
-        state: dict[str, Any] = torch.load(io.BytesIO(content), "cpu", weights_only=True)
-        if state["version"] > _CHECKPOINT_VERSION:
-            raise ModelError(f"{path} was written by a newer Lineament; upgrade to resume it")
         network.load_state_dict(state["network"])
         for part, saved in zip(optimiser.parts, state["optimiser"], strict=True):
             part.load_state_dict(saved)
-    except ModelError:
-        raise
-    except Exception as error:
-        raise ModelError(f"{path} is not a checkpoint of this recipe; move it away") from error
-    return int(state["step"])
+        return int(state["step"])
+    except (KeyError, RuntimeError, TypeError, ValueError) as error:
+        raise not_this_recipes(path) from error

@@ -60,11 +60,11 @@ class RefinerRecipe:
         if rng.random() < 0.85:
             face = misalign(face, rng, 1 if rng.random() < 0.75 else 2.5)
         pair = degrade(recolour(face, rng), rng)
-        return pair.measured, pair.facts, pair.truth
+        return pair.measured, pair.hints, pair.truth
 
     def loss(self, *batch: Tensor) -> Tensor:
-        measured, facts, truth = batch
-        refined, resolution = self.network(measured, facts)
+        measured, hints, truth = batch
+        refined, resolution = self.network(measured, hints)
         with torch.autocast(measured.device.type, enabled=False):
             pixels = ((refined - truth).abs() * self.weight.to(truth)).mean()
             misjudged = (resolution / supported_resolution(measured, truth)).log().abs().mean()
@@ -72,8 +72,8 @@ class RefinerRecipe:
             return 10 * loss
 
     def validate(self) -> dict[str, float]:
-        measured, facts, truth = held_out_batch(self, 48)
-        refined, resolution = self.network(measured, facts)
+        measured, hints, truth = held_out_batch(self, 48)
+        refined, resolution = self.network(measured, hints)
         before, after = (
             (x.clamp(0, 1) - truth).square().mean((1, 2, 3)) + 1e-5 for x in (measured, refined)
         )

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lineament.cameras.distant import compress
 from lineament.faces.alignment import Points, Square, crop, inverse, transform
 from lineament.networks.landmarks import WINDOW
 from lineament.networks.refiner import SIZE
+from lineament.physics import Jpeg
 from lineament.pixels import blur, from_array, resize, to_grey, to_rgb, warp
 from lineament.solvers.wiener import develop
 from lineament.training.faces import FaceSet
@@ -139,6 +139,6 @@ def spoil(scene: Tensor, side: float, rng: Rng) -> Tensor:
         if rng.random() < 0.6:
             noise = from_array(rng.standard_normal((small, small, 3), np.float32))
             scene = blur(scene, rng.uniform(0.1, 0.7)) + log_uniform(rng, 0.004, 0.04) * noise
-            scene = compress(scene, int(rng.integers(35, 95)))
+            scene = Jpeg(int(rng.integers(35, 95)))(scene)
         scene = resize(scene, _SHAPE)
     return to_rgb(to_grey(scene) if rng.random() < 0.12 else scene).clamp(0, 1)

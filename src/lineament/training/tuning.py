@@ -67,16 +67,16 @@ class TuningRecipe:
         real = misalign(self.faces.draw(rng, held_out)[0], rng, 1)
         pairs = [degrade(recolour(face, rng), rng) for face in (drawn, real)]
         corner = rng.normal((11, 10), 5).round().clip(0, 32 - _CROP)
-        measured, facts = (
+        measured, hints = (
             torch.stack([p.measured for p in pairs]),
-            torch.stack([p.facts for p in pairs]),
+            torch.stack([p.hints for p in pairs]),
         )
-        return measured, facts, style, to_grey(pairs[1].truth), torch.from_numpy(corner).long()
+        return measured, hints, style, to_grey(pairs[1].truth), torch.from_numpy(corner).long()
 
     def _losses(self, *batch: Tensor) -> dict[str, Tensor]:
-        measured, facts, true_style, truth, corners = batch
+        measured, hints, true_style, truth, corners = batch
         with torch.no_grad():
-            refined, _ = self.refiner(measured.flatten(0, 1), facts.flatten(0, 1))
+            refined, _ = self.refiner(measured.flatten(0, 1), hints.flatten(0, 1))
         features, style = self.network(refined)
         renderings, truths = [], []
         for index, (top, left) in enumerate(corners.tolist()):

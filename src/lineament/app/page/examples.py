@@ -10,9 +10,9 @@ from lineament.app.api import simulate
 from lineament.cameras.distant import DistantCamera
 from lineament.cameras.lensless import lensless_camera
 from lineament.cameras.masks import radial_mask
-from lineament.cameras.sensor import Sensor
 from lineament.evaluation.demonstration import sample_portrait
 from lineament.files.arrays import encode_npy
+from lineament.physics import Sensor
 
 
 @cache

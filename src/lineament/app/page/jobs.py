@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from lineament.errors import InputError, LineamentError
+from lineament.networks.downloads import forget_failures
 from lineament.progress import listening
 
 _KEPT_SECONDS = 3600
@@ -79,6 +80,7 @@ class Jobs:
         try:
             with uploads, listening(lambda activity, _: setattr(job, "activity", activity)):
                 job.activity = "Reading"
+                forget_failures()  # The network may be back since the last job.
                 answer = work(Path(uploads.name))
             job.answer = answer
         except LineamentError as error:

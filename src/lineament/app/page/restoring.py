@@ -20,11 +20,12 @@ from lineament.errors import InputError, SettingsError
 from lineament.files.listing import list_files
 from lineament.files.marks import INPUT_KEY, LEVEL_KEY, mark
 from lineament.files.png import encode_png
-from lineament.methods.face import FULL
 from lineament.networks.store import Networks
 from lineament.options import LEVELS, Bayer, Boundary, Box, Finder, Transfer
+from lineament.pipeline.record import read_record
 from lineament.pipeline.restorer import Restorer
 from lineament.pipeline.settings import Settings
+from lineament.problems.problem import FULL
 from lineament.reports.wording import explain
 
 _AMPLIFICATION = 6
@@ -61,8 +62,8 @@ def restore_uploads(form: RestoreForm, networks: Networks, folder: Path) -> Answ
     saved = replace(result, source=None).save(folder / "out", pictures[0].stem[:100])
     archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w") as packed:
-        for path in saved.parent.iterdir():
-            packed.write(path, path.name)
+        for name in (saved.name, *read_record(saved).files()):
+            packed.write(saved.with_name(name), name)
 
     digest = record.input.sha256
     files = {"all.zip": archive.getvalue(), "record.json": saved.read_bytes()}

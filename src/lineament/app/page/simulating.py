@@ -9,24 +9,24 @@ from torch import Tensor
 
 from lineament.app.page.jobs import Answer
 from lineament.cameras.distant import DistantCamera
-from lineament.cameras.sensor import Sensor
 from lineament.errors import InputError
 from lineament.evaluation.benchmark import at_size
-from lineament.evaluation.conditions import Camera
 from lineament.evaluation.contenders import Contest
 from lineament.evaluation.measures import psnr
 from lineament.evaluation.optics import masked_camera
+from lineament.evaluation.shots import Masked, Ordinary
 from lineament.files.listing import list_files
 from lineament.files.marks import mark
 from lineament.files.png import encode_png
-from lineament.methods.face import FULL
 from lineament.networks.recogniser import Recogniser
 from lineament.networks.refiner import SIZE
 from lineament.networks.store import Networks
 from lineament.options import Level, Mask
+from lineament.physics import Sensor
 from lineament.pipeline.restorer import Restorer
 from lineament.pipeline.settings import Settings
-from lineament.pixels import from_array, preview, stretch
+from lineament.pixels import from_array, preview
+from lineament.problems.problem import FULL
 from lineament.progress import tell
 
 _METHODS: dict[str, tuple[str, Level]] = {
@@ -59,12 +59,15 @@ def simulate_upload(
         raise InputError(f"{pictures[0]}: {found.record.message}")
     truth, side = from_array(found.faces[0].array), 4 * form.ipd
     small = at_size(truth, SIZE)
-    camera: Camera = DistantCamera((side, side), sensor=Sensor(10**form.light, bits=8))
+    rng = np.random.default_rng(0)
     if form.kind == "lensless":
-        camera = masked_camera(form.mask, 10**form.light, side)
-    capture = camera.capture(
-        at_size(truth, side) if form.kind == "lensless" else small, np.random.default_rng(0)
-    )
+        shot = Masked(masked_camera(form.mask, 10**form.light, side)).shoot(
+            at_size(truth, side), rng
+        )
+    else:
+        camera = DistantCamera((side, side), sensor=Sensor(10**form.light, bits=8))
+        shot = Ordinary(lambda *_: camera).shoot(small, rng)
+    capture = shot.shown
 
     files: dict[str, bytes] = {}
     panels = []
@@ -76,7 +79,7 @@ def simulate_upload(
 
     show(
         "What the camera records",
-        stretch(capture) if form.kind == "lensless" else capture,
+        capture,
         "measured",
         f"{side}×{side} pixels",
     )
@@ -85,7 +88,7 @@ def simulate_upload(
         if method == "correlation" and form.kind == "distant":
             continue
         tell(f"Running {title}")
-        attempt = Contest(restorer, capture, camera).run([method])[method]
+        attempt = Contest(restorer, shot).run([method])[method]
         picture, measured_ipd = attempt.picture, attempt.face and attempt.face.measured_ipd
         if picture is None:
             show(title, capture * 0, level, "No face could be made out")

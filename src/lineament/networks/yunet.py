@@ -5,9 +5,9 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 from torch import Tensor
 
-from lineament.faces.alignment import Points
 from lineament.pixels import to_bytes, to_rgb
 
 
@@ -18,8 +18,8 @@ class YuNet:
         self._detector = cv2.FaceDetectorYN.create("onnx", model, no_config, (320, 320), 0.5)
         self._turn = threading.Lock()
 
-    def detect(self, picture: Tensor) -> list[tuple[float, Points]]:
-        """Each face's score, from 0.5 to 1, and points; the best first."""
+    def detect(self, picture: Tensor) -> list[tuple[float, NDArray[np.float64]]]:
+        """Each face's score, from 0.5 to 1, and (5, 2) points; the best first."""
         levels = to_bytes(to_rgb(picture).flip(0))
         with self._turn:
             self._detector.setInputSize((levels.shape[1], levels.shape[0]))

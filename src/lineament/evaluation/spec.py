@@ -5,10 +5,11 @@ from pathlib import Path
 
 from lineament.cameras.lensless import LenslessCamera
 from lineament.evaluation.baselines import FacePrior
+from lineament.evaluation.bench import Bench
 from lineament.evaluation.benchmark import Benchmark
-from lineament.evaluation.conditions import Camera
 from lineament.evaluation.contenders import TEMPLATE_STAGES, Outside
 from lineament.evaluation.measures import Look
+from lineament.evaluation.shots import Condition
 from lineament.networks.recogniser import Recogniser
 from lineament.options import Scaling
 from lineament.pipeline.restorer import Restorer, networks_of
@@ -16,8 +17,8 @@ from lineament.pipeline.settings import Settings
 
 
 @dataclass(frozen=True)
-class Brief:
-    conditions: dict[str, Camera | None]
+class BenchmarkSpec:
+    conditions: dict[str, Condition | None]
     methods: list[str]
     settings: Settings
     judge: Path | None
@@ -27,6 +28,8 @@ class Brief:
     look: bool
     outside: list[Outside]
     aligned: bool
+    unaligned: bool
+    camera: LenslessCamera | None
 
     def build(self) -> Benchmark:
         networks = networks_of(self.settings)
@@ -42,9 +45,13 @@ class Brief:
             Look() if self.look else None,
             self.outside,
             self.aligned,
+            self.unaligned,
+            self.camera,
         )
+        if any(isinstance(each, Bench) for each in self.conditions.values()):
+            _ = networks.detector  # Without it, every face would fail alike.
         settings = replace(self.settings, method="template", detail=float(stages != {"enhanced"}))
-        for camera in self.conditions.values():
-            if stages and isinstance(camera, LenslessCamera):
+        for camera in (self.camera, *(each and each.lensless for each in self.conditions.values())):
+            if stages and camera:
                 Restorer(settings, networks).prepare(camera)
         return benchmark

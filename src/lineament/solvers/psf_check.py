@@ -8,9 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lineament.cameras.convolution import rescale, transfer_function
+from lineament.physics.convolution import rescale, squared, transfer_function
 from lineament.solvers.binning import Binned
-from lineament.solvers.periodogram import squared
 from lineament.solvers.spectrum import frequencies
 
 _FEWEST_FREQUENCIES = 1000

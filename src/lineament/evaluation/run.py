@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from lineament.errors import InputError, SettingsError
+from lineament.errors import InputError, ModelError, SettingsError, describe
 from lineament.evaluation.benchmark import REAL, SHOWCASE, Benchmark, Case, Score, Templates
 from lineament.evaluation.contenders import TEMPLATE_STAGES
 from lineament.evaluation.pair_lists import Pair, read_pairs
@@ -71,7 +71,7 @@ def gather_sets(
         return benchmark.enrol(path)[0]
 
     real = REAL in benchmark.conditions
-    kinds = CAPTURES if benchmark.conditions.get(REAL) else PICTURES | VIDEOS if real else PICTURES
+    kinds = CAPTURES if benchmark.camera else PICTURES | VIDEOS if real else PICTURES
     gallery = [s for folder in galleries for s in list_subjects(folder, "", template)]
     folders = list(dict.fromkeys(folders))
     names = [folder.resolve().name for folder in folders]
@@ -85,11 +85,13 @@ def gather_sets(
 
 
 @dataclass(eq=False)
-class Campaign:
+class Evaluation:
     benchmark: Benchmark
     sets: list[DataSet]
     scores: list[Score] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
+    models: dict[str, str] = field(default_factory=dict)
+    """Those that the methods ran, with their hashes."""
     showcase: dict[str, list[tuple[Subject, Case]]] = field(default_factory=dict)
     """The first few faces of each set."""
     _enrolled: dict[Path, Templates] = field(default_factory=dict)
@@ -127,10 +129,14 @@ class Campaign:
         for subject, wait in track(in_order(workers, tasks), "Evaluating", len(tasks)):
             try:
                 answer = wait()
-            except InputError as error:
-                if str(error) not in self.failures:
-                    self.failures.append(str(error))
-                    on_failure(str(error))
+            except (ModelError, SettingsError):
+                raise
+            except Exception as error:
+                line = describe(error)
+                line = line if isinstance(error, InputError) else f"{subject.path}: {line}"
+                if line not in self.failures:
+                    self.failures.append(line)
+                    on_failure(line)
                 continue
             if isinstance(answer, tuple):
                 self._enrolled[subject.path] = answer
@@ -139,6 +145,7 @@ class Campaign:
             shown += [(subject, answer[0])] * (len(shown) < SHOWCASE)
             for case in answer:
                 self.scores += case.scores
+                self.models |= case.models
                 for score, templates in zip(case.scores, case.templates, strict=True):
                     self._results[subject.set, case.condition, score.method][subject] = templates
                 yield subject, case

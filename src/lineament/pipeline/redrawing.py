@@ -11,12 +11,14 @@ from lineament.faces.alignment import Square
 from lineament.faces.tracking import Track
 from lineament.files.pictures import read_picture
 from lineament.files.video import VideoFrame
-from lineament.methods.face import FULL, MeasuredFace, RestoredFace
+from lineament.methods.method import RestoredFace
 from lineament.networks.refiner import SIZE
 from lineament.pipeline.scene import Scene
 from lineament.pixels import blur, resize, to_grey, to_rgb
+from lineament.problems.photograph import Photograph
+from lineament.problems.problem import FULL, FaceProblem, face_problem
+from lineament.problems.solved import View
 from lineament.progress import tell
-from lineament.solvers.measurement import Photograph
 
 _STILL = 0.04
 """The square stays put until the face has moved by this share of it."""
@@ -28,24 +30,24 @@ _QUIET = (1.5 / 255, 7 / 255)
 """The range of the largest change that may count as noise."""
 
 
-class _Steady:
+class _SteadyFace:
     """One person. Restoring each frame afresh would redraw every pore, so only what changed is."""
 
-    def __init__(self, method: Callable[[MeasuredFace], RestoredFace]) -> None:
+    def __init__(self, method: Callable[[FaceProblem], RestoredFace]) -> None:
         self._method = method
         self._held: tuple[Square, Tensor, Tensor] | None = None
 
-    def restore(self, picture: Tensor, frame: Square) -> tuple[Tensor, Square]:
+    def restore(self, photograph: Photograph, square: Square) -> tuple[Tensor, Square]:
         if self._held:
             before = self._held[0]
-            moved = abs(frame.centre - before.centre) + abs(frame.across - before.across) / 2
-            frame = before if moved < _STILL * frame.side else frame
-        face = MeasuredFace(picture, frame)
-        pixel = SIZE / min(frame.side, 96)
-        seen = blur(to_grey(face.small), 0.7 * pixel)
+            moved = abs(square.centre - before.centre) + abs(square.across - before.across) / 2
+            square = before if moved < _STILL * square.side else square
+        problem = face_problem([View(photograph, square)])
+        pixel = SIZE / min(square.side, 96)
+        seen = blur(to_grey(problem.measured), 0.7 * pixel)
         if self._held is None:
-            self._held = frame, seen, to_rgb(self._method(face).pixels)
-            return self._held[2], frame
+            self._held = square, seen, to_rgb(self._method(problem).pixels)
+            return self._held[2], square
 
         _, last_seen, shown = self._held
         change = (seen - last_seen).abs()
@@ -56,30 +58,30 @@ class _Steady:
         if renew.max() > 0.3:
             # A slight change fades in over a few frames, or each redrawing would be a jump.
             renew *= change.mean().maximum(blur(change, pixel) / 4).div(_BRISK).clamp(0.3, 1)
-            fresh = to_rgb(self._method(face).pixels)
+            fresh = to_rgb(self._method(problem).pixels)
             shown = torch.lerp(shown, fresh, resize(renew, (FULL, FULL)).clamp(0, 1))
             last_seen = torch.lerp(last_seen, seen, renew)
-        self._held = frame, last_seen, shown
-        return shown, frame
+        self._held = square, last_seen, shown
+        return shown, square
 
 
 def restored_frames(
     video: Iterable[VideoFrame],
     tracks: list[Track],
-    method: Callable[[MeasuredFace], RestoredFace],
+    method: Callable[[FaceProblem], RestoredFace],
     scale: int,
 ) -> Iterator[VideoFrame]:
     in_frame: dict[int, list[tuple[Track, Square]]] = defaultdict(list)
     for track in tracks:
         for sighting in track.sightings:
             in_frame[sighting.index].append((track, sighting.face.square))
-    steady: dict[Track, _Steady] = {}
+    steady: dict[Track, _SteadyFace] = {}
     for frame in video:
         tell(f"Restoring frame {frame.index + 1}")
-        picture = to_rgb(read_picture(frame.array).pixels)
-        scene = Scene(Photograph(picture), None, scale)
+        photograph = Photograph.of(to_rgb(read_picture(frame.array).pixels))
+        scene = Scene(photograph, None, scale)
         present = sorted(in_frame.pop(frame.index, []), key=lambda entry: entry[1].side)
-        steady = {track: steady.get(track) or _Steady(method) for track, _ in present}
+        steady = {track: steady.get(track) or _SteadyFace(method) for track, _ in present}
         for track, square in present:
-            scene.put(*steady[track].restore(picture, square))
+            scene.put(*steady[track].restore(photograph, square))
         yield replace(frame, array=scene.array())

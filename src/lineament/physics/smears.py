@@ -1,0 +1,63 @@
+"""What a shaken or unfocused lens makes of a point. Lengths are in the picture's pixels."""
+
+import math
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import torch
+from torch import Tensor
+
+from lineament.errors import SettingsError
+
+_LONGEST = 1000
+
+
+@dataclass(frozen=True)
+class Motion:
+    """An even smear along a line, or along an arc.
+
+    Attributes:
+        length: Of the path.
+        angle: Degrees anticlockwise from the horizontal.
+        bend: Degrees by which the path turns from its start to its end.
+    """
+
+    length: float
+    angle: float = 0.0
+    bend: float = 0.0
+
+    def __post_init__(self) -> None:
+        if not (0 <= self.length <= _LONGEST and math.isfinite(self.angle + self.bend)):
+            raise SettingsError(f"a smear is from 0 to {_LONGEST} pixels long, not {self}")
+
+    def kernel(self, scale: float = 1.0) -> Tensor:
+        """(1, n, n) with a sum of 1, on a grid that is `scale` times as fine as the picture's."""
+        count = max(round(4 * self.length * scale), 8)
+        heading = (self.angle + self.bend * torch.linspace(-0.5, 0.5, count)).deg2rad()
+        path = torch.stack([-heading.sin(), heading.cos()]).cumsum(1) * self.length * scale / count
+        path -= path.mean(1, keepdim=True)
+        reach = math.ceil(path.abs().max())
+        axis = torch.arange(-reach, reach + 1)[:, None]
+        down, across = (1 - (axis - path[:, None]).abs()).clamp_min(0)
+        return (down @ across.T)[None] / count
+
+
+@dataclass(frozen=True)
+class Defocus:
+    """An even disc."""
+
+    radius: float
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.radius <= _LONGEST / 2:
+            raise SettingsError(f"a disc's radius is from 0 to {_LONGEST // 2}, not {self.radius}")
+
+    def kernel(self, scale: float = 1.0) -> Tensor:
+        """As `Motion.kernel`."""
+        reach = math.ceil(self.radius * scale)
+        axis = torch.arange(-reach, reach + 1.0)
+        disc = (self.radius * scale + 0.5 - torch.hypot(axis, axis[:, None])).clamp(0, 1)
+        return disc[None] / disc.sum()
+
+
+Smear: TypeAlias = Motion | Defocus

@@ -1,0 +1,140 @@
+"""The footage of a picture, or of a burst of them."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+
+from lineament.errors import InputError
+from lineament.faces.alignment import Square
+from lineament.faces.finder import FaceFinder, Found
+from lineament.faces.landmarks import Detection, distinct
+from lineament.options import Box
+from lineament.pipeline.footage import Footage, Subject
+from lineament.pipeline.loading import (
+    Camera,
+    Loaded,
+    Picture,
+    hash_if_readable,
+    joint_hash,
+    load,
+    naming,
+)
+from lineament.pipeline.record import InputRecord
+from lineament.pipeline.scene import Scene
+from lineament.pipeline.settings import Settings
+from lineament.problems.burst import Burst
+from lineament.problems.solved import SolvedFrame, View
+from lineament.progress import tell
+
+
+def read_stills(
+    sources: Sequence[Picture],
+    camera: Camera | None,
+    settings: Settings,
+    finder: FaceFinder,
+    aligned: bool,
+    boxes: Sequence[Box],
+    burst: bool,
+) -> Footage:
+    """The faces are those of the first picture, and take its pose."""
+    tell("Solving" if camera else "Reading")
+    loaded = load(sources[0], camera, settings)
+    frame = loaded.frame
+    tell("Finding faces")
+    with naming(sources[0]):
+        found, boxed = (Found([]), {}) if loaded.mismatch else _find(finder, frame, aligned, boxes)
+        scene = None if aligned else Scene(frame, loaded.alpha, settings.scale)
+    bursts = [Burst(View(frame, face.square)) for face in found.faces]
+    hashes, faults = _gather(
+        bursts, loaded, sources[1:], lambda x: load(x, camera, settings), finder
+    )
+
+    def subject(face: Detection, views: Burst) -> Subject:
+        problem = views.problem()
+        return Subject(
+            problem, face, boxed.get(face), problem.observation.numbers if burst else None
+        )
+
+    height, width = frame.input_size
+    missed = len(boxes) - len(found.faces) if found.faces else 0
+    return Footage(
+        map(subject, found.faces[::-1], bursts[::-1]),
+        InputRecord(
+            sha256=joint_hash(hashes),
+            width=width,
+            height=height,
+            frames=len(hashes),
+            left_out_pixels=loaded.left_out,
+            faults=faults,
+        ),
+        loaded.shown,
+        found.finder,
+        found.no_detector,
+        scene,
+        _why_faceless(frame, aligned or bool(boxes)),
+        loaded.mismatch,
+        [
+            *loaded.remarks,
+            *[f"no face of its own in {missed} of {len(boxes)} boxes"] * (missed > 0),
+        ],
+        loaded.solution,
+    )
+
+
+def _find(
+    finder: FaceFinder, frame: SolvedFrame, aligned: bool, boxes: Sequence[Box]
+) -> tuple[Found, dict[Detection, Box]]:
+    if aligned:
+        height, width = frame.input_size
+        if abs(height - width) > 0.02 * width + 1:
+            raise InputError(f"an aligned face is square, but this is {width}×{height}")
+        return Found(finder.whole(frame.picture)), {}
+    if not boxes:
+        return finder.find(frame.picture, frame.search), {}
+    boxed: dict[Detection, Box] = {}
+    for box in boxes:
+        x, y, across, down = (value / frame.binning for value in box)
+        boxed |= dict.fromkeys(finder.within(frame.picture, (x, y, across, down)), box)
+    return Found(sorted(distinct(list(boxed)), key=lambda face: -face.square.side)), boxed
+
+
+def _gather(
+    bursts: list[Burst],
+    first: Loaded,
+    rest: Sequence[Picture],
+    load_one: Callable[[Picture], Loaded],
+    finder: FaceFinder,
+) -> tuple[list[str], list[str]]:
+    """Show the other frames to each burst; gives all the hashes, and what could not be read."""
+    hashes, faults = [first.sha256], []
+    for number, source in enumerate(rest, 1):
+        tell(f"Registering frame {number + 1} of {len(rest) + 1}")
+        digest = hash_if_readable(source)
+        if not (digest and digest in hashes):
+            try:
+                loaded = load_one(source)
+            except InputError as error:
+                faults.append(str(error))
+            else:
+                digest, guesses = loaded.sha256, _guesses(finder, loaded.frame)
+                for burst in bursts if digest not in hashes and not loaded.mismatch else ():
+                    burst.add(number, loaded.frame, guesses)
+        hashes.append(digest)
+    return hashes, faults
+
+
+def _guesses(finder: FaceFinder, frame: SolvedFrame) -> Callable[[Square], list[Square]]:
+    """Where a face that has moved far may be. The frame is searched once at most."""
+    search = cache(lambda: [face.square for face in finder.survey(frame.picture)])
+
+    def nearest(last: Square) -> list[Square]:
+        found = sorted(search(), key=lambda square: abs(square.centre - last.centre))
+        return [finder.follow(frame.picture, last).square, *found[:3]]
+
+    return nearest
+
+
+def _why_faceless(frame: SolvedFrame, pointed_at: bool) -> str:
+    picture = frame.picture[:, ::2, ::2]
+    if (picture.amax((1, 2)) - picture.amin((1, 2))).max() < 2 / 255:
+        return "no face: the picture is blank"
+    return "no face: nothing there looks like one" if pointed_at else "no face was found"
