@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import lineament
-from lineament.networks.weight_files import load_weights
+from lineament.networks.landmarks import LandmarkNetwork
+from lineament.networks.weight_files import SHIPPED, load_weights, read_notes, save_weights
 from lineament.sparse.dictionary import CoupledDictionary
 
 STORED = Path(__file__).with_name("formats")
@@ -31,3 +32,13 @@ def test_weights_version_1():
     dictionary = load_weights(CoupledDictionary, STORED / "dictionary-1.safetensors")
     assert (dictionary.side, dictionary.weight) == (1, 0.25)
     assert dictionary.atoms.flatten().tolist() == list(range(240))
+
+
+def test_weights_carry_their_own_constants_and_those_without_get_the_usual(tmp_path):
+    save_weights(LandmarkNetwork(found=0.5), tmp_path / "own.safetensors")
+    assert load_weights(LandmarkNetwork, tmp_path / "own.safetensors").found == 0.5
+    network = LandmarkNetwork()
+    del network.arguments
+    save_weights(network, tmp_path / "without.safetensors")
+    assert load_weights(LandmarkNetwork, tmp_path / "without.safetensors").found == 0.989
+    assert "found" in read_notes(SHIPPED / "landmarks.safetensors")["arguments"]

@@ -301,3 +301,12 @@ def test_simulate_takes_none_of_its_outputs_for_inputs(cli, face, tmp_path, out,
     ]
     assert runs[0] == runs[1]
     assert runs[0][0][0] == 0
+
+
+def test_simulate_adds_to_a_folder_whose_mask_was_saved_another_way(cli, face, tmp_path):
+    face.save(tmp_path / "x.png")
+    (tmp_path / "out").mkdir()
+    Image.fromarray(lineament.random_mask(256)[0].numpy() > 0).convert("RGB").save(
+        tmp_path / "out/mask.png"
+    )
+    assert cli("simulate", tmp_path / "x.png", "--condition", "dim", "-o", tmp_path / "out")[0] == 0

@@ -1,6 +1,7 @@
 """Writing what a camera would record of some pictures, without overwriting anything else."""
 
 import contextlib
+import io
 import zlib
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,6 +18,7 @@ from lineament.evaluation.benchmark import at_size
 from lineament.evaluation.shots import Condition, Rng
 from lineament.files.arrays import encode_npy
 from lineament.files.atomic import write_atomically
+from lineament.files.captures import read_capture
 from lineament.files.listing import Input, list_inputs
 from lineament.files.pictures import Source, read_face, read_picture
 from lineament.files.png import encode_png
@@ -101,7 +103,17 @@ def _png(picture: Source) -> bytes:
 
 def _write_new(path: Path, content: bytes) -> Path:
     """A simulated capture may have been put to use, so none is replaced by another."""
-    if path.exists() and path.read_bytes() != content:
+    if not path.exists():
+        write_atomically(path, content)
+    elif path.read_bytes() != content and not _holds(path, content):
         raise InputError(f"{path} already holds something else; choose another folder")
-    write_atomically(path, content)
     return path
+
+
+def _holds(path: Path, content: bytes) -> bool:
+    """The same values, as another release or machine would have written them."""
+    stream = io.BytesIO(content)
+    new = read_capture(np.load(stream) if path.suffix == ".npy" else Image.open(stream))
+    with contextlib.suppress(InputError):
+        return (old := read_capture(path)).shape == new.shape and old.allclose(new, 1e-5, 1e-7)
+    return False

@@ -68,8 +68,7 @@ class FaceFinder:
         except ModelError as error:
             if self._finder == "yunet":
                 raise
-            # At least down to the faces that the network sees in the picture's own pixels.
-            faces = self._search(picture, min(longest * where.smallest, SIDES[0]))
+            faces = self._search_deeply(picture, longest * where.smallest)
             return Found(_largest_first(faces), "builtin", str(error))
         return Found(_largest_first(distinct(faces + self._detect(detector, picture))), "yunet")
 
@@ -128,6 +127,15 @@ class FaceFinder:
                 if f.score > (network.filling if f.square.side > half else network.found)
             ]
         )
+
+    def _search_deeply(self, picture: Tensor, usual: float) -> list[Detection]:
+        """Down to the faces that the network sees in the picture's own pixels.
+
+        Below the usual size there are more places to try, so each must be as much surer.
+        """
+        doubt = 1 - self._networks.landmarks.found
+        faces = self._search(picture, min(usual, SIDES[0]))
+        return [f for f in faces if 1 - f.score < doubt * (f.square.side / usual) ** 2]
 
     def _search_turned(self, picture: Tensor) -> list[Detection]:
         height, width = size_of(picture)

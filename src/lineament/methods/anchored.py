@@ -67,7 +67,10 @@ def _complete(
     )
     if detail == 0:
         return RestoredFace(inferred, "inferred", resolution)
-    fused = fuse(inferred, refined, _synthesise(refined, networks, rng), resolution, detail)
+    rendering, encoder = _synthesise(refined, networks, rng), networks.encoder
+    fused = fuse(
+        inferred, refined, rendering, resolution, detail * encoder.contrast, encoder.around
+    )
     return RestoredFace(fused, "synthesised", resolution, detail, inferred)
 
 

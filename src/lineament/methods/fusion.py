@@ -13,10 +13,6 @@ from lineament.problems.problem import FULL
 _CUT = 2.0
 """Times the measured resolution. A lower cut looks sharper, but starts to change the person."""
 _ALIKE, _FAINT = 0.9, 0.01
-_CONTRAST = 1.2
-"""A regression averages over where an edge may be, so the rendering's are this much too faint."""
-_AROUND = 0.6
-"""Around the face the encoder is less sure, and at full strength would double outlines."""
 
 
 def _cubic(picture: Tensor, height: int, width: int) -> Tensor:
@@ -37,23 +33,31 @@ def enlarge(face: Tensor) -> Tensor:
 
 
 def fuse(
-    inferred: Tensor, refined: Tensor, rendering: Tensor, resolution: float, detail: float
+    inferred: Tensor,
+    refined: Tensor,
+    rendering: Tensor,
+    resolution: float,
+    detail: float,
+    around: float,
 ) -> Tensor:
-    """inferred + detail · likeness · high-pass(rendering − inferred), in brightness only."""
+    """inferred + detail · likeness · high-pass(rendering − inferred), in brightness only.
+
+    `around` is the share of that which is kept around the face.
+    """
     cut = round(min(_CUT * resolution, max(SIZE, 1.2 * resolution)))
     drawn, known = resize(rendering, (cut, cut)), resize(to_grey(refined), (cut, cut))
     change = rendering - to_grey(inferred)
     change -= _cubic(resize(change, (cut, cut)), FULL, FULL)
-    strength = detail * _CONTRAST * _emphasis(cut) * _likeness(drawn, known)
+    strength = detail * _emphasis(cut, around) * _likeness(drawn, known)
     return inferred + change.mul_(_cubic(strength, FULL, FULL))
 
 
-def _emphasis(side: int) -> Tensor:
+def _emphasis(side: int, around: float) -> Tensor:
     """Most on the face, and none at the border, where the generator's padding draws a line."""
     axis = (torch.arange(side) + 0.5) / side
     face = oval(axis, row=0.54, across=0.34, down=0.39, steepness=3)
     inside = (50 * axis.minimum(1 - axis) - 0.4).clamp(0, 1)
-    return (_AROUND + (1 - _AROUND) * face) * inside * inside[:, None]
+    return (around + (1 - around) * face) * inside * inside[:, None]
 
 
 def _likeness(drawn: Tensor, known: Tensor) -> Tensor:

@@ -9,8 +9,17 @@ from lineament.networks.layers import Attention, Enlarge, Residual, conv, fold_p
 
 
 class Encoder(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, contrast: float = 1.2, around: float = 0.6) -> None:
+        """How strongly what these weights draw is fused.
+
+        Args:
+            contrast: A regression averages over where an edge may be, so its edges are this much
+                fainter than a photograph's.
+            around: The share that is kept around the face, where more would double outlines.
+        """
         super().__init__()
+        self.arguments = {"contrast": contrast, "around": around}
+        self.contrast, self.around = contrast, around
         self.fine = nn.Sequential(conv(48, 128), Residual(128))
         self.position = nn.Parameter(torch.zeros(1, 128, 32, 32))
         self.middle = nn.Sequential(conv(128, 192, 2, 2), Residual(192))

@@ -28,7 +28,7 @@ def save_weights(
     dtype = torch.float16 if half else torch.float32
     tensors = {k: v.to("cpu", dtype).contiguous() for k, v in network.state_dict().items()}
     metadata = {"version": str(WEIGHTS_VERSION), "network": type(network).__name__, **(notes or {})}
-    if hasattr(network, "arguments"):  # Its shape is the user's choice.
+    if hasattr(network, "arguments"):  # Its shape, and the constants that belong to these weights.
         metadata["arguments"] = json.dumps(network.arguments)
     write_atomically(path, safetensors.torch.save(tensors, metadata))
 
@@ -54,7 +54,8 @@ def load_weights(kind: type[Network], path: Path) -> Network:
         if int(metadata["version"]) > WEIGHTS_VERSION:
             raise ModelError(f"{path} was written by a newer Lineament; upgrade to use it")
         arguments = json.loads(metadata.get("arguments", "{}"))
-        if arguments:  # They set its size, so they must not ask for more than the file holds.
+        # Whole numbers set its size, so they must not ask for more than the file holds.
+        if any(isinstance(value, int) for value in arguments.values()):
             with torch.device("meta"):
                 if (
                     sum(t.numel() for t in kind(**arguments).state_dict().values())
