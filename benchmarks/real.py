@@ -39,7 +39,7 @@ def template(result):
 def encode(path, frames, crf):
     with av.open(str(path), "w") as output:
         stream = output.add_stream("libx264", 25, {"crf": str(crf)})
-        stream.height, stream.width = frames[0].shape[:2]
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
         for frame in frames:
             output.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
         output.mux(stream.encode())

@@ -310,3 +310,18 @@ def test_simulate_adds_to_a_folder_whose_mask_was_saved_another_way(cli, face, t
         tmp_path / "out/mask.png"
     )
     assert cli("simulate", tmp_path / "x.png", "--condition", "dim", "-o", tmp_path / "out")[0] == 0
+
+
+def test_a_box_finds_the_result_that_a_folder_run_named_otherwise(cli, photo, tmp_path):
+    for folder in ("in/a/b", "in/c"):
+        (tmp_path / folder).mkdir(parents=True)
+        (tmp_path / folder / "x.png").write_bytes(photo.read_bytes() + folder.encode())
+    cli("restore", tmp_path / "in", *QUICK, "-o", tmp_path / "out")
+    cli(
+        "restore", tmp_path / "in/a/b/x.png", *QUICK, "--box", SMALL["left"], "-o", tmp_path / "out"
+    )
+    counts = {
+        path.parent.name: len(lineament.read_record(path).faces)
+        for path in tmp_path.rglob("*.json")
+    }
+    assert counts == {"b": 2, "c": 1}

@@ -16,7 +16,7 @@ def write(path, pictures, times=None, sound=False, crf=12, prepare=None, options
         stream = output.add_stream(
             "libx264", 10, {"crf": str(crf), "preset": "veryfast"} | (options or {})
         )
-        stream.height, stream.width = np.shape(pictures[0])[:2]
+        stream.codec_context.height, stream.codec_context.width = np.shape(pictures[0])[:2]
         stream.codec_context.time_base = Fraction(1, 1000)
         if prepare:
             prepare(stream)

@@ -16,10 +16,10 @@ from lineament.files.marks import mark, marked_input
 from lineament.networks.refiner import SIZE
 from lineament.pipeline.record import read_record
 from lineament.pipeline.restorer import Restorer
+from lineament.pipeline.result import Result
 from lineament.pipeline.settings import Settings
 from lineament.pixels import from_array
 
-_REMARK = "made by lineament demo"
 _CASES = {
     "lensless": ("bright", "Lensless capture, contrast stretched", "Wiener filter"),
     "distant": ("clean-44", "Distant photo, 11 pixels between the eyes", "Bicubic"),
@@ -31,19 +31,16 @@ def sample_portrait() -> Path:
 
 
 def demonstrate(restorer: Restorer, folder: Path) -> Iterator[str]:
-    """Write each camera's results and demo.png; gives a line as each is done."""
-    _claim(folder)
+    """Write each camera's results and demo.png; gives a line on each."""
     linear = Restorer(Settings(method="linear", finder="builtin"), restorer.networks)
     truth = from_array(linear.restore(sample_portrait()).faces[0].array)
     small = at_size(truth, SIZE)
 
-    rows = []
+    rows, results, lines = [], {}, {}
     for name, (setting, title, baseline) in _CASES.items():
         shot = condition(setting).shoot(small, np.random.default_rng(0))
         (capture,), lensless = shot.frames, shot.camera
-        result = restorer.restore(capture, lensless, aligned=True)
-        result.record.remarks.append(_REMARK)
-        result.save(folder, name)
+        result = results[name] = restorer.restore(capture, lensless, aligned=True)
         face = result.faces[0]
         plain = from_array(linear.restore(capture, lensless, aligned=True).faces[0].array)
         restored = from_array(face.array)
@@ -56,23 +53,24 @@ def demonstrate(restorer: Restorer, folder: Path) -> Iterator[str]:
                 "Truth": truth,
             }
         )
-        yield f"{name}: from {before:.1f} to {after:.1f} dB; {folder / name}.face1.png"
+        lines[name] = f"{name}: from {before:.1f} to {after:.1f} dB; {folder / name}.face1.png"
+    _claim(folder, results)
+    for name, result in results.items():
+        result.save(folder, name)
+        yield lines[name]
     path = save_figure(panels(rows), folder / "demo.png", mark(face.level, face.input_hash))
     yield f"input, baseline, result and truth: {path}"
 
 
-def _claim(folder: Path) -> None:
-    """Only an earlier demonstration's files are replaced."""
-    figure = folder / "demo.png"
-    records = {
-        path: read_record(path) for name in _CASES if (path := folder / f"{name}.json").exists()
-    }
-    hashes = [record.input.sha256 for record in records.values() if record.input.path is None]
-    is_ours = marked_input(figure) in hashes
-    held = [
-        path
-        for path, record in records.items()
-        if _REMARK not in record.remarks and (record.input.path or not is_ours)
-    ]
-    for path in held + [figure] * (figure.exists() and not is_ours):
-        raise InputError(f"{path} is in the way, and is from no demonstration; choose another -o")
+def _claim(folder: Path, results: dict[str, Result]) -> None:
+    """Only an earlier demonstration's files are replaced. Its figure has its last input's mark."""
+    figure, paths = folder / "demo.png", {name: folder / f"{name}.json" for name in results}
+    earlier = {name: read_record(path).input for name, path in paths.items() if path.exists()}
+    inputs = [*earlier.values(), *(result.record.input for result in results.values())]
+    is_ours = marked_input(figure) in [one.sha256 for one in inputs if one.path is None]
+    others = [figure] if figure.exists() and not is_ours else []
+    for name, one in earlier.items():
+        if one.path or not (is_ours or one.sha256 == results[name].record.input.sha256):
+            others.append(paths[name])
+    if others:
+        raise InputError(f"{others[0]} is in the way, and is from no demo; choose another -o")

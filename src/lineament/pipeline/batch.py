@@ -75,7 +75,7 @@ class Batch:
         """
         settings = self._begin()
         items, frames = (inputs[:1], [i.path for i in inputs[1:]]) if self.burst else (inputs, [])
-        names, said = Names(folder, items), set[str]()
+        names, said = Names(folder, items, bool(self.boxes)), set[str]()
         sweep(folder)
 
         def plan(item: Input) -> tuple[tuple[Input, str] | Outcome, Task[Restorer, Result] | None]:

@@ -22,43 +22,35 @@ class Merged:
 
 def merge(new: Record, earlier: Record | None) -> Merged:
     """`earlier` is of the same input, and lists only faces whose files are still there."""
-    is_boxed = bool(new.settings.get("box"))
-    kept = list(earlier.faces) if earlier and not new.settings.get("aligned") else []
-    if not is_boxed:
-        kept = [f for f in kept if f.box and not any(_coincide(f, other) for other in new.faces)]
+    is_boxed, run = bool(new.settings.get("box")), _run_of(new)
+    kept = {}
+    for face in earlier.faces if earlier and not new.settings.get("aligned") else ():
+        if is_boxed or (face.box and not any(_coincide(face, other) for other in new.faces)):
+            face.made_with = face.made_with or _run_of(earlier or new)
+            kept[face.number] = face
 
-    numbers, run = dict[int, int](), _run_of(new)
-    made_with = {id(face): face.made_with or _run_of(earlier or new) for face in kept}
+    faces, numbers = dict(kept), {}
     for place, face in enumerate(new.faces):
-        twins = [other for other in kept if _coincide(face, other)]
-        if any(_alike(made_with[id(twin)], run) for twin in twins):
+        twins = [other for other in kept.values() if _coincide(face, other)]
+        if any(twin.made_with and _alike(twin.made_with, run) for twin in twins):
             continue
-        taken = {*numbers.values(), *(other.number for other in kept)}
-        free = (
-            n for n in itertools.count(max(taken, default=1) if is_boxed else 1) if n not in taken
-        )
-        numbers[place] = next(free)
         # The same box with other settings is done again, as any other command is.
-        if redone := next((twin for twin in twins if twin.box == face.box), None):
-            kept.remove(redone)
-            numbers[place] = redone.number
+        redone = [twin.number for twin in twins if twin.box == face.box]
+        later = itertools.count(max(faces, default=1) if is_boxed else 1)
+        numbers[place] = redone[0] if redone else next(n for n in later if n not in faces)
+        faces[numbers[place]], face.made_with = face, run
+        kept.pop(numbers[place], None)
 
-    made_with |= {id(face): run for face in new.faces}
-    faces = {face.number: face for face in kept} | {n: new.faces[i] for i, n in numbers.items()}
-    if not kept:
-        return Merged(
-            new.model_copy(update={"faces": [faces[n] for n in sorted(faces)]}), numbers, []
-        )
     # The record goes on describing the whole input's run, which is then not done again.
-    record = (earlier if earlier and is_boxed else new).model_copy()
+    record = (earlier if earlier and kept and is_boxed else new).model_copy()
     record.faces = [faces[number] for number in sorted(faces)]
     for face in record.faces:
-        own = made_with[id(face)]
-        face.made_with = None if _alike(own, _run_of(record)) else own
-        record.models = record.models if face.made_with else own.models | record.models
-    record.status, record.scene = "ok", new.scene
-    record.message = "; ".join([count_faces(record.faces), *record.remarks])
-    return Merged(record, numbers, kept)
+        if face.made_with and _alike(face.made_with, _run_of(record)):
+            record.models, face.made_with = face.made_with.models | record.models, None
+    if kept:
+        record.status, record.scene = "ok", new.scene
+        record.message = "; ".join([count_faces(record.faces), *record.remarks])
+    return Merged(record, numbers, list(kept.values()))
 
 
 def _run_of(record: Record) -> RunRecord:

@@ -1,5 +1,6 @@
 """A name for each result that no other input, and no other file in the folder, has."""
 
+import contextlib
 import itertools
 import os
 from collections import Counter
@@ -13,8 +14,10 @@ from lineament.pipeline.record import read_record
 
 
 class Names:
-    def __init__(self, folder: Path, inputs: list[Input]) -> None:
-        self._folder = folder
+    """With `adding`, an input takes the name of its earlier result, whichever run chose that."""
+
+    def __init__(self, folder: Path, inputs: list[Input], adding: bool = False) -> None:
+        self._folder, self._earlier = folder, _earlier_names(folder) if adding else {}
         self._stems = Counter(item.path.stem.casefold() for item in inputs)
         self._owners: dict[str, Input] = {}
 
@@ -31,6 +34,8 @@ class Names:
 
     def _candidates(self, item: Input) -> Iterator[str]:
         """The stem; then with its extension and folder; then one folder more; then numbered."""
+        if earlier := self._earlier.get(item.path.resolve()):
+            yield earlier
         if self._stems[item.path.stem.casefold()] == 1:
             yield item.path.stem
         yield item.relative.as_posix()
@@ -52,6 +57,19 @@ def path_in_record(source: Path, record_path: Path) -> str:
 def as_text(name: str) -> str:
     """JSON holds only Unicode, and an old file name may be none."""
     return os.fsencode(name).decode(errors="backslashreplace")
+
+
+def _earlier_names(folder: Path) -> dict[Path, str]:
+    """Of the results in a folder, by their inputs."""
+    names = {}
+    for path in sorted(folder.rglob("*.json"), key=lambda path: -len(path.parts)):
+        with contextlib.suppress(InputError):
+            if source := read_record(path).input.path:
+                own, name = (path.parent / source).resolve(), path.relative_to(folder)
+                # Subfolders that are not the input's own belong to a run with another -o.
+                if own.parts[-len(name.parts) : -1] == name.parts[:-1]:
+                    names[own] = name.with_suffix("").as_posix()
+    return names
 
 
 def _is_free(base: Path, source: Path, digest: str) -> bool:

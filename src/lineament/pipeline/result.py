@@ -53,7 +53,7 @@ class Result:
             return self.save_as(Path(folder), lambda: as_text(name))
         source = self.source or Path("picture")
         item = Input(source, Path(source.name))
-        names = Names(Path(folder), [item])
+        names = Names(Path(folder), [item], bool(self.record.settings["box"]))
         return self.save_as(Path(folder), lambda: names.claim(item, self.record.input.sha256))
 
     def save_as(self, folder: Path, choose_name: Callable[[], str]) -> Path:
