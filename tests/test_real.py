@@ -32,11 +32,16 @@ def test_real_capture_is_the_same_person(restorer, plain, real, radial, judge):
     assert identity(judge, found.array, truth.array) > 0.79
 
 
-def test_psf_from_another_distance_is_noticed(plain, real):
+def test_psf_from_another_distance_is_rescaled(plain, real, radial, judge):
     camera = lineament.lensless_camera(real / "radial-mask/psf-wrong-distance.tiff")
-    result = plain.restore(real / "radial-mask/00029-15ms.tiff", camera)
-    assert (result.status, result.faces) == ("psf_mismatch", [])
-    assert "another distance" in result.record.message
+    wrong, right = (
+        plain.restore(real / "radial-mask/00029-15ms.tiff", c) for c in (camera, radial)
+    )
+    assert (wrong.record.solution.psf_scale, right.record.solution.psf_scale) == (
+        pytest.approx(0.9, abs=0.02),
+        1,
+    )
+    assert identity(judge, wrong.faces[0].array, right.faces[0].array) > 0.75
 
 
 def test_diffuser_shows_a_hand_and_no_face(plain, real):

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -7,6 +9,7 @@ from torch.nn import functional as F
 import lineament
 from lineament import LenslessCamera, Sensor
 from lineament.cameras import masks
+from lineament.cameras.setup import Setup
 from lineament.files.captures import RawFrame
 from lineament.pixels import to_bytes
 from lineament.problems.capture import SolvedCapture
@@ -131,8 +134,9 @@ def test_sizes_that_differ_are_both_named():
 def test_iterative_solvers_stay_near_wiener_and_gain_on_a_dark_ground(face, solver, margin, gain):
     camera = LenslessCamera(masks.contour_mask(128, 10), gain=1, sensor=Sensor(2e4))
     scene = np.pad(shrink(face, 128 - 2 * margin), ((margin, margin), (margin, margin), (0, 0)))
+    confined = replace(camera, setup=Setup(field=1))
     ours, linear = (
-        psnr(to_bytes(solve(record(scene, camera), camera, name).picture), scene)
-        for name in (solver, "wiener")
+        psnr(to_bytes(solve(record(scene, camera), *how).picture), scene)
+        for how in ((camera, solver), (confined, "wiener"))
     )
     assert ours > linear + gain

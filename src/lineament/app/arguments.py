@@ -43,7 +43,7 @@ BoundaryOption = Annotated[
 TransferOption = Annotated[
     Transfer | None,
     Option(
-        help="The capture holds light, or gamma-coded values.",
+        help="The mask mixes light; or sRGB values, as only the paper's simulation does.",
         show_default="linear",
         rich_help_panel=LENSLESS,
     ),

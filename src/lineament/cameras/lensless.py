@@ -31,7 +31,7 @@ class LenslessCamera:
         psf: (1 or 3, H, W), at any scale, with the optical axis at pixel (H//2, W//2); or, for a
             camera that no one PSF describes, its two calibration matrices.
         boundary: Whether light that leaves the sensor is lost or wraps round.
-        transfer: Whether the capture holds light or gamma-coded values.
+        transfer: Whether the mask mixes light or, as in the paper's simulation, sRGB values.
         gain: Scene value per capture unit with the PSF at unit sum; None exposes automatically.
         sensor: Noise for simulation. Restoration estimates the noise from the capture.
         setup: What a camera file adds.

@@ -120,17 +120,22 @@ class Convolve(Operator):
             return super().solve_normal(target, weight, steps)
         return filtered(self.expect(target, self.size), 1 / (squared(self.transfer) + weight))
 
-    def _find_grid(self) -> Size:
+    @property
+    def reach(self) -> list[int]:
+        """How far from its axis the PSF sends light, down and across."""
         reaches = [length // 2 for length in size_of(self.kernel)]
         # A smaller grid is quicker; but a PSF that is being learned has gradients where it is dark.
         if not (self.kernel.requires_grad or self.kernel.is_meta) and self.kernel.any():
             lit = self.psf.ne(0).flatten(0, -3).any(0)
             lines = lit.any(1), lit.any(0)
             reaches = [int((line.nonzero() - len(line) // 2).abs().max()) for line in lines]
+        return reaches
+
+    def _find_grid(self) -> Size:
         height, width = (
             cv2.getOptimalDFTSize(max(scene, sensor, max(scene - corner, sensor + corner) + reach))
             for scene, sensor, corner, reach in zip(
-                self.scene_size, self.size, self.corner, reaches, strict=True
+                self.scene_size, self.size, self.corner, self.reach, strict=True
             )
         )
         return height, width
@@ -139,11 +144,12 @@ class Convolve(Operator):
 class Surrounded(Convolve):
     """A convolution whose scene is all of its periodic grid.
 
-    The sensor's field is at the grid's corner, and the rest is what lies around that field.
+    The sensor's field is at the grid's corner, and the rest is what lies around that field. On a
+    convolution's own grid, opposite sides of that share their place.
     """
 
-    def __init__(self, optics: Convolve) -> None:
-        super().__init__(optics.psf, optics.size, optics.grid, circular=optics.circular)
+    def __init__(self, optics: Convolve, grid: Size | None = None) -> None:
+        super().__init__(optics.psf, optics.size, grid or optics.grid, circular=optics.circular)
         self.corner = optics.corner
 
     def _find_grid(self) -> Size:

@@ -81,6 +81,9 @@ def load(source: Picture, camera: Camera | None, settings: Settings) -> Loaded:
         solver=solved.solution.solver,
         binning=solved.binning,
         psf_scale=round(solved.solution.psf_scale, 4),
+        from_beyond=round(solved.light.from_beyond, 2),
+        srgb=solved.solution.encoding.srgb,
+        black_level=float(f"{solved.solution.encoding.black_level * raw.counts:.5g}"),
         changes=[float(f"{change:.3g}") for change in solved.light.changes],
     )
     return Loaded(

@@ -86,6 +86,9 @@ class SolutionRecord(BaseModel):
     solver: str
     binning: int
     psf_scale: float
+    from_beyond: float = 0.0
+    srgb: bool = False
+    black_level: float = 0.0
     changes: list[float]
     file: str | None = None
     """The plot of `changes`."""

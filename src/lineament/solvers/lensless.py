@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 
 import torch
 from torch import Tensor
@@ -14,15 +14,17 @@ from lineament.errors import InputError, SettingsError
 from lineament.files.captures import RawFrame
 from lineament.options import Solver
 from lineament.physics import Separable
-from lineament.physics.convolution import rescale, squared, wrap
+from lineament.physics.convolution import Surrounded, rescale, squared, wrap
 from lineament.pixels import Size, size_of
 from lineament.solvers.binning import SMALLEST_SIDE, Binned, choose_binning, fill_gaps
 from lineament.solvers.correlation import correlation
+from lineament.solvers.encoding import Encoding, decoded
 from lineament.solvers.nonnegative import fista
 from lineament.solvers.passband import Passband
 from lineament.solvers.psf_check import Fingerprint
 from lineament.solvers.separable import solve_separable
 from lineament.solvers.spectrum import Spectra, to_axes
+from lineament.solvers.surround import is_lit_from_beyond, may_be_in_room, solve_room
 from lineament.solvers.variation import admm
 from lineament.solvers.wiener import centred, estimate_noise, wiener
 
@@ -43,6 +45,8 @@ class Light:
     """How much each step of ADMM or FISTA changed the scene."""
     shown: Tensor | None = None
     """A picture to show in place of the light."""
+    from_beyond: float = 0.0
+    """The share of the capture's light that was found to come from beyond the field."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,8 +71,10 @@ class Solution:
     exact_to: float = 0.0
     """Cycles per pixel up to which the solution is as good as exact."""
     psf_scale: float = 1.0
+    encoding: Encoding = field(default_factory=Encoding)
+    """What was found, and undone."""
     unit: float = 1.0
-    """That mean, before it was divided out."""
+    """The capture's mean, before it was divided out."""
     pitch: int = 1
     """Input pixels across one of the capture's: 2 for a mosaic."""
     left_out: int = 0
@@ -100,6 +106,14 @@ def fit_capture(
         raise InputError("most of the capture is saturated, or holds no numbers")
     if len(capture) == 3 and not (capture[1:] - capture[0]).nan_to_num().any():
         capture = capture[:1]
+    encoding, readout = Encoding(), camera.setup.readout
+    # A camera file, which always gives the sensor's size, is taken at its word.
+    is_stated = {readout.black_level, frame.black_level, camera.gain, camera.sensor_size} != {None}
+    is_usual = (camera.boundary, camera.transfer) == ("cropped", "linear") and camera.spreads_widely
+    if is_usual and not is_stated and isinstance(camera.psf, Tensor):
+        given = camera.psf if camera.psf.dim() == 3 else camera.psf[None]
+        capture, psf, encoding = decoded(capture, given, frame.counts)
+        camera = camera if psf is given else replace(camera, psf=psf)
     unit = float(capture.abs().nanmean()) or 1.0  # The solvers then meet the same range every time.
 
     if isinstance(camera.optics, Separable):
@@ -109,7 +123,7 @@ def fit_capture(
             _separable(camera, camera.optics, capture / unit), unit=unit, left_out=left_out
         )
     solution = _convolved(camera, capture / unit, solver, iterations)
-    return replace(solution, unit=unit, pitch=reading.pitch, left_out=left_out)
+    return replace(solution, unit=unit, encoding=encoding, pitch=reading.pitch, left_out=left_out)
 
 
 def _separable(camera: LenslessCamera, optics: Separable, capture: Tensor) -> Solution:
@@ -135,7 +149,12 @@ def _convolved(
     if len(capture) < len(camera.convolution.psf):
         camera = replace(camera, psf=camera.convolution.psf.mean(0, keepdim=True))
     binned = choose_binning(capture, camera.convolution, setup.binning)
-    if setup.refocus and (scale := Fingerprint(binned).best_scale()) != 1:
+    fingerprint = cache(lambda: Fingerprint(binned))
+    may_differ = setup.refocus or (
+        not binned.optics.circular and fingerprint().hints_at_other_scale()
+    )
+    if may_differ and (scale := fingerprint().best_scale(surely=not setup.refocus)) != 1:
+        fingerprint.cache_clear()
         camera = replace(camera, psf=rescale(camera.convolution.psf, scale))
         binned = choose_binning(capture, camera.convolution, setup.binning)
     is_exact = solver == "wiener" and binned.optics.circular
@@ -146,7 +165,7 @@ def _convolved(
         partial(_solve, binned, solver, iterations, setup.field),
         partial(_residual, binned),
         sensor_noise=binned.binning * float(binned.spectra.noise(binned.seen.grid).mean().sqrt()),
-        mismatch=lambda: Fingerprint(binned).mismatch(),
+        mismatch=lambda: fingerprint().mismatch(),
         solver=solver,
         binning=binned.binning,
         exact_to=_exact_to(binned) if is_exact else 0.0,
@@ -155,7 +174,11 @@ def _convolved(
 
 
 def _solve(
-    binned: Binned, solver: Solver, steps: int | None, field: float | None, noisier: float
+    binned: Binned,
+    solver: Solver,
+    steps: int | None,
+    field: float | None,
+    noisier: float,
 ) -> Light:
     assumed = spectra = binned.spectra.noisier(noisier)
     linear = partial(
@@ -168,18 +191,36 @@ def _solve(
         # FISTA takes thousands of steps to mend a rough start; one who counts them wants speed.
         rough=solver != "wiener" and (solver != "fista" or steps is not None),
     )
-    values, misfit = linear(spectra)
-    # What the PSF cannot explain acts as noise, so it counts as such.
-    if misfit > _MODEL_ERROR:
-        spectra = spectra.noisier(min(misfit, _MOST_MODEL_ERROR))
-        values, _ = linear(spectra)
+    # A solver that was named, or given its steps, is slowed down only where it plainly must be.
+    is_default = solver == "wiener" and steps is None
+    is_plain = field is None and is_lit_from_beyond(binned)
+    room = None
+    if is_plain or (field is None and is_default and may_be_in_room(binned)):
+        room = solve_room(binned, spectra)
+        values, optics = room.light, room.optics
+        # A scene that just fills the field is solved far better by knowing that.
+        if not is_plain and room.fills_field:
+            confined, misfit = linear(spectra, field=1)
+            room, values = (None, confined) if misfit < _MODEL_ERROR else (room, values)
+    else:
+        (values, misfit), optics = linear(spectra), binned.optics.surrounded
+        # What the PSF cannot explain acts as noise, so it counts as such.
+        if misfit > _MODEL_ERROR:
+            spectra = spectra.noisier(min(misfit, _MOST_MODEL_ERROR))
+            values, _ = linear(spectra)
+    beyond = room.from_beyond if room else 0.0
     noise = estimate_noise(binned.seen, spectra)
     if solver == "wiener":
-        return Light(values, noise, Passband(values, binned.optics, spectra))
+        return Light(
+            values,
+            noise,
+            Passband(values, optics if room else binned.optics, spectra),
+            from_beyond=beyond,
+        )
     if solver == "correlation":
         return Light(values, noise, shown=correlation(binned.optics, binned.capture))
 
-    optics, support, changes = binned.optics.surrounded, None, list[float]()
+    support, changes = None, list[float]()
     if size_of(values) != optics.grid:  # Light stays where the linear solution allowed it.
         support = torch.zeros(1, *optics.grid)
         support[:, *centred(optics.size, field or 1)] = 1
@@ -198,7 +239,7 @@ def _solve(
         support=support,
         changes=changes,
     )
-    return Light(values, noise, changes=changes)
+    return Light(values, noise, changes=changes, from_beyond=beyond)
 
 
 def _variation_weight(linear: Tensor, spectra: Spectra, size: Size) -> float:
@@ -209,7 +250,10 @@ def _variation_weight(linear: Tensor, spectra: Spectra, size: Size) -> float:
 
 
 def _residual(binned: Binned, scene: Tensor, floor: float) -> float:
-    error = binned.optics.surrounded(wrap(scene, binned.optics.grid)) - binned.capture
+    optics = binned.optics.surrounded
+    if size_of(scene) not in (optics.size, optics.grid):
+        optics = Surrounded(binned.optics, size_of(scene))
+    error = optics(wrap(scene, optics.grid)) - binned.capture
     error = to_axes(error if binned.valid is None else error * binned.valid)
     noise = binned.spectra.noise(binned.seen.grid).clamp_min(binned.seen.gain.median() * floor**2)
     # The mean is left out: a mask passes it thousands of times better than anything else.

@@ -16,7 +16,8 @@ _FEWEST_FREQUENCIES = 1000
 _LEAST_PATTERN = 0.5
 """The spread of log |H|² within rings, below which a PSF has no fingerprint."""
 _LEAST_MATCH = 0.12
-_SCALES = (0.8, 0.85, 0.9, 0.95, 1.05, 1.11, 1.18, 1.25)
+_SURE_MATCH = 0.16
+_SCALES = (0.8, 0.85, 0.9, 0.95, 0.98, 1.02, 1.05, 1.11, 1.18, 1.25)
 _CLEARLY_BETTER = 1.15
 
 
@@ -35,29 +36,35 @@ class Fingerprint:
 
     def mismatch(self) -> str | None:
         """Why the PSF does not explain the capture; None if it does, or the capture cannot tell."""
-        if not self._legible:
-            return None
-        as_given = self._match(1)
-        best, scale = max(
-            (self._match(s), s) for s in ((1,) if self._binned.optics.circular else _SCALES)
-        )
-        if best > max(_CLEARLY_BETTER * as_given, 2 * _LEAST_MATCH):
-            return (
-                f"the PSF does not explain the capture, but would at {scale:g} times its size: "
-                "it was probably measured at another distance; try --refocus"
-            )
-        if as_given < _LEAST_MATCH:
+        if self._legible and self._match(1) < _LEAST_MATCH:
             return "the PSF does not explain the capture; is it another camera's?"
         return None
 
-    def best_scale(self) -> float:
-        """From 0.7 to 1.4. A fine mask's fingerprint fits only within about a percent."""
+    def hints_at_other_scale(self) -> bool:
+        """Whether a search for the scale is worth its time."""
+        if not self._legible:
+            return False
+        as_given = self._match(1)
+        return (
+            as_given < _LEAST_MATCH or max(map(self._match, _SCALES)) > _CLEARLY_BETTER * as_given
+        )
+
+    def best_scale(self, surely: bool) -> float:
+        """From 0.7 to 1.4. A fine mask's fingerprint fits only within about a percent.
+
+        `surely` asks for a clear peak: of so many scales one fits a little by chance, and a radial
+        mask fits at all of them.
+        """
         if not self._legible:
             return 1.0
         scale = max(np.exp(np.arange(-24, 24) * 0.015), key=self._match)
         for step in (0.005, 0.0015):
             scale = max(scale * np.exp(np.arange(-2, 3) * step), key=self._match)
-        return float(scale) if self._match(scale) > 1.02 * self._match(1) else 1.0
+        least = 1.02 * self._match(1)
+        if surely:
+            beside = max(map(self._match, (1, 0.9 * scale, 1.1 * scale)))
+            least = max(_CLEARLY_BETTER * beside, _SURE_MATCH)
+        return float(scale) if self._match(scale) > least else 1.0
 
     def _match(self, scale: float) -> float:
         gain = squared(transfer_function(rescale(self._psf, scale), self._binned.seen.grid))

@@ -1,6 +1,7 @@
 """ADMM for total variation, with light that is never negative."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -15,11 +16,24 @@ from lineament.solvers.spectrum import frequencies
 _SETTLED = 2e-3
 _FACE_BAND = 0.06
 """Cycles per pixel at which the penalties are matched to the operator's gain."""
-_SLOPE_PENALTY = 2
-"""On u = ∇x, over that on w = x."""
 _INNER_STEPS = 6
 DataStep = Callable[[Tensor, Tensor], Tensor]
 """From the scene, and where the two priors pull it, to the next scene."""
+
+
+@dataclass(frozen=True)
+class Penalties:
+    """On the splits. They change how fast the steps settle, and not where."""
+
+    data: float = 0.1
+    """On a convolution's v = psf ∗ x."""
+    light: float = 0.03
+    """On w = x, in units of that convolution's gain."""
+    slope: float = 2.0
+    """On u = ∇x, over that on w."""
+
+
+_USUAL = Penalties()
 
 
 @torch.no_grad()
@@ -33,6 +47,7 @@ def admm(
     valid: Tensor | None = None,
     support: Tensor | None = None,
     changes: list[float] | None = None,
+    penalties: Penalties = _USUAL,
 ) -> Tensor:
     """argmin ½ |valid · (y − A x)|² + weight · |∇x|₁, with x ≥ 0.
 
@@ -48,6 +63,7 @@ def admm(
         valid: 0 where a pixel of the capture is left out, and 1 elsewhere.
         support: 0 where no light can come from, and 1 elsewhere.
         changes: Each step's relative change is appended to it.
+        penalties: For problems that settle slowly with the usual ones.
     """
     x = torch.zeros_like(operator.adjoint(capture)) if start is None else start
     height, width = operator.scene_size
@@ -56,14 +72,14 @@ def admm(
             lit = torch.ones_like(x) if support is None else support.expand_as(x)
             support = wrap(lit, operator.grid)
         x = wrap(x, operator.grid)
-        data_step, penalty = _by_transforms(operator, capture, valid, x)
+        data_step, penalty = _by_transforms(operator, capture, valid, x, penalties)
     else:
-        data_step, penalty = _by_gradients(operator, capture, valid, x)
+        data_step, penalty = _by_gradients(operator, capture, valid, x, penalties)
 
     def project(scene: Tensor) -> Tensor:
         return scene.clamp_min(0) if support is None else scene.clamp_min(0).mul_(support)
 
-    bound = weight / (_SLOPE_PENALTY * penalty)
+    bound = weight / (penalties.slope * penalty)
     light_dual, down_dual, across_dual = (torch.zeros_like(x) for _ in range(3))
     convergence = Convergence(steps, _SETTLED)
     while True:
@@ -76,7 +92,7 @@ def admm(
         for dim, dual in ((-2, down_dual), (-1, across_dual)):
             step = x.roll(-1, dim).sub_(x).add_(dual)
             step.add_(torch.clamp(step, -bound, bound, out=dual), alpha=-2)
-            target.add_(step.roll(1, dim).sub_(step), alpha=_SLOPE_PENALTY)
+            target.add_(step.roll(1, dim).sub_(step), alpha=penalties.slope)
         previous, x = x, data_step(x, target)
         if convergence.is_reached(x, previous):
             if changes is not None:
@@ -85,15 +101,14 @@ def admm(
 
 
 def _by_transforms(
-    optics: Convolve, capture: Tensor, valid: Tensor | None, start: Tensor
+    optics: Convolve, capture: Tensor, valid: Tensor | None, start: Tensor, penalties: Penalties
 ) -> tuple[DataStep, float]:
     """Splitting v = psf ∗ x too, before the sensor crops it, leaves only divisions of spectra."""
     grid, transfer, gain = optics.grid, optics.transfer, squared(optics.transfer)
-    band = _face_band(grid).to(gain.device)
-    to_data, penalty = 0.1, 0.03 * float(gain.flatten(0, -3).mean(0)[band].median())
+    to_data, penalty = penalties.data, penalties.light * face_band_gain(optics)
     rows, columns = torch.fft.fftfreq(grid[0])[:, None], torch.fft.rfftfreq(grid[1])
     laplacian = 4 * (torch.pi * rows).sin().square() + 4 * (torch.pi * columns).sin().square()
-    inverse = 1 / (to_data * gain + penalty * (_SLOPE_PENALTY * laplacian.to(gain) + 1))
+    inverse = 1 / (to_data * gain + penalty * (penalties.slope * laplacian.to(gain) + 1))
     from_data, from_scene = transfer.conj() * to_data * inverse, (penalty * inverse).to(transfer)
     pull = 1 / (1 + to_data) * (1 if valid is None else valid)
     spectrum, dual = torch.fft.rfft2(start), torch.zeros_like(capture)
@@ -112,23 +127,30 @@ def _by_transforms(
 
 
 def _by_gradients(
-    operator: Operator, capture: Tensor, valid: Tensor | None, start: Tensor
+    operator: Operator, capture: Tensor, valid: Tensor | None, start: Tensor, penalties: Penalties
 ) -> tuple[DataStep, float]:
     """For any operator: a few steps of conjugate gradients from the last scene."""
     kept = 1 if valid is None else valid
     noise = torch.randn(start.shape[-3:], generator=torch.Generator().manual_seed(0))
     probe = filtered(noise, _face_band(size_of(start))).to(start)
-    penalty = 0.1 * float(operator(probe).square().sum() / probe.square().sum())
+    gain = float(operator(probe).square().sum() / probe.square().sum())
+    penalty = penalties.light / penalties.data * gain / 3
     seen = operator.adjoint(capture * kept)
 
     def matrix(x: Tensor) -> Tensor:
         bends = 4 * x - sum(x.roll(shift, dim) for shift in (1, -1) for dim in (-2, -1))
-        return operator.adjoint(operator(x) * kept) + penalty * (x + _SLOPE_PENALTY * bends)
+        return operator.adjoint(operator(x) * kept) + penalty * (x + penalties.slope * bends)
 
     def step(x: Tensor, target: Tensor) -> Tensor:
         return x + conjugate_gradients(matrix, seen + penalty * target - matrix(x), _INNER_STEPS)
 
     return step, penalty
+
+
+def face_band_gain(optics: Convolve) -> float:
+    """The median of |H|² at the frequencies where faces differ."""
+    gain = squared(optics.transfer).flatten(0, -3).mean(0)
+    return float(gain[_face_band(optics.grid).to(gain.device)].median())
 
 
 def _face_band(grid: Size) -> Tensor:

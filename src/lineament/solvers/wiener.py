@@ -63,7 +63,7 @@ def wiener(
         scene, cost = problem.within(centred(size, field))
         return from_axes(scene), cost
     scene, cost = capture, math.inf
-    if not optics.circular and _light_reaches_edge(capture):
+    if not optics.circular and light_reaches_edge(capture):
         scene, cost = problem.within(centred(size, 1))
     if not (rough and cost < _EXPLAINED):
         wide, wide_cost = problem.everywhere()
@@ -154,7 +154,7 @@ class _Problem:
         return x, float(cost) / energy
 
 
-def _light_reaches_edge(capture: Tensor) -> bool:
+def light_reaches_edge(capture: Tensor) -> bool:
     edges = capture[:, 0], capture[:, -1], capture[:, :, 0], capture[:, :, -1]
     return bool(max(float(edge.mean()) for edge in edges) > 0.2 * capture.mean())
 
