@@ -73,6 +73,17 @@ def test_cropped_capture_is_solved(face, margin, electrons, least):
     assert quality(record(face, camera), camera, face) > least
 
 
+@pytest.mark.parametrize("electrons", [1e4, 1e6, None])
+def test_a_dense_mask_on_a_dark_ground_loses_nothing_by_not_being_told_so(face, electrons):
+    camera = LenslessCamera(masks.random_mask(128), gain=1, sensor=Sensor(electrons))
+    scene = np.pad(shrink(face, 96), ((16, 16), (16, 16), (0, 0)))
+    told = replace(camera, setup=Setup(field=1))
+    assert (
+        quality(record(scene, camera), camera, scene)
+        > quality(record(scene, told), told, scene) - 0.1
+    )
+
+
 def test_colour_psf_is_solved_per_channel(face):
     camera = LenslessCamera(
         torch.cat([masks.random_mask(64, s) for s in range(3)]),

@@ -24,12 +24,19 @@ from lineament.solvers.passband import Passband
 from lineament.solvers.psf_check import Fingerprint
 from lineament.solvers.separable import solve_separable
 from lineament.solvers.spectrum import Spectra, to_axes
-from lineament.solvers.surround import is_lit_from_beyond, may_be_in_room, solve_room
+from lineament.solvers.surround import (
+    is_lit_from_beyond,
+    may_be_in_room,
+    negative_share,
+    solve_room,
+)
 from lineament.solvers.variation import admm
 from lineament.solvers.wiener import centred, estimate_noise, wiener
 
 _MODEL_ERROR, _MOST_MODEL_ERROR = 2.0, 30.0
 _VARIATION = 0.12
+_PLAID = 0.02
+"""More negative light than this shows that the linear solution's model is wrong."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -191,23 +198,22 @@ def _solve(
         # FISTA takes thousands of steps to mend a rough start; one who counts them wants speed.
         rough=solver != "wiener" and (solver != "fista" or steps is not None),
     )
-    # A solver that was named, or given its steps, is slowed down only where it plainly must be.
-    is_default = solver == "wiener" and steps is None
-    is_plain = field is None and is_lit_from_beyond(binned)
-    room = None
-    if is_plain or (field is None and is_default and may_be_in_room(binned)):
+    room, optics = None, binned.optics.surrounded
+    if field is None and is_lit_from_beyond(binned):
         room = solve_room(binned, spectra)
-        values, optics = room.light, room.optics
-        # A scene that just fills the field is solved far better by knowing that.
-        if not is_plain and room.fills_field:
-            confined, misfit = linear(spectra, field=1)
-            room, values = (None, confined) if misfit < _MODEL_ERROR else (room, values)
     else:
-        (values, misfit), optics = linear(spectra), binned.optics.surrounded
+        # Where no light does come from beyond, knowing that is worth more than total variation.
+        values, misfit = linear(spectra)
         # What the PSF cannot explain acts as noise, so it counts as such.
         if misfit > _MODEL_ERROR:
             spectra = spectra.noisier(min(misfit, _MOST_MODEL_ERROR))
             values, _ = linear(spectra)
+        is_open = field is None and solver == "wiener" and steps is None and may_be_in_room(binned)
+        if is_open and (doubt := negative_share(values, optics.size)) > _PLAID:
+            other = solve_room(binned, assumed)
+            room = other if negative_share(other.light, optics.size) < doubt / 2 else None
+    if room:
+        values, optics, spectra = room.light, room.optics, assumed
     beyond = room.from_beyond if room else 0.0
     noise = estimate_noise(binned.seen, spectra)
     if solver == "wiener":

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from lineament.physics import Convolve
 from lineament.physics.convolution import Surrounded, filtered
-from lineament.pixels import Size, resize
+from lineament.pixels import Size, blur, resize
 from lineament.solvers.binning import Binned, bin_optics, fill_gaps
 from lineament.solvers.spectrum import Spectra
 from lineament.solvers.variation import Penalties, admm, face_band_gain
@@ -26,7 +26,7 @@ _LEVELS = (4, 3.0, 200), (2, 1.5, 80), (1, 0.6, 60)
 the field settles slowly, and a coarse grid's steps are cheap."""
 _PENALTIES = Penalties(data=0.01, light=0.01, slope=20)
 SMALLEST_SIDE = 64
-_BRIGHTER, _DARK_RIM = 1.3, 0.3
+_BRIGHTER = 1.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +36,13 @@ class Fit:
     cost: float
     """For each pixel of the capture."""
 
+    @property
+    def from_beyond(self) -> float:
+        """The share of the capture's light that comes from beyond the field."""
+        beyond = self.scene.clone()
+        beyond[:, : self.optics.size[0], : self.optics.size[1]] = 0
+        return float(self.optics(beyond).sum() / self.optics(self.scene).sum().clamp_min(1e-30))
+
 
 @dataclass(frozen=True, eq=False)
 class Room:
@@ -43,9 +50,6 @@ class Room:
     """Of all that the sensor sees, with its field at the corner."""
     optics: Surrounded
     from_beyond: float
-    """The share of the capture's light that comes from beyond the field."""
-    fills_field: bool
-    """The field is lit out to its edges."""
 
 
 def may_be_in_room(binned: Binned) -> bool:
@@ -66,6 +70,12 @@ def is_lit_from_beyond(binned: Binned) -> bool:
     return bool(outer > _BRIGHTER * inner > 0)
 
 
+def negative_share(light: Tensor, size: Size) -> float:
+    """Of the field's light, smoothed against noise. A wrong model's plaid has much of it."""
+    smooth = blur(light[:, : size[0], : size[1]].mean(0, keepdim=True), max(size) / 60)
+    return float(-smooth.clamp_max(0).sum() / smooth.abs().sum().clamp_min(1e-30))
+
+
 def solve_room(binned: Binned, spectra: Spectra) -> Room:
     optics, known = binned.optics, binned.capture
     known = known if binned.valid is None else known.where(binned.valid > 0, torch.nan)
@@ -76,12 +86,7 @@ def solve_room(binned: Binned, spectra: Spectra) -> Room:
     on_sensor.copy_(known.where(~known.isnan(), on_sensor))
     circular = Convolve(optics.psf, fit.optics.grid, circular=True)
     light = wiener(circular, whole - level, spectra)[0] + level
-    field = fit.scene[:, : optics.size[0], : optics.size[1]]
-    rim = torch.cat([field[:, 0], field[:, -1], field[:, :, 0], field[:, :, -1]], 1)
-    beyond = 1 - optics(field).sum() / on_sensor.sum().clamp_min(1e-30)
-    return Room(
-        light, fit.optics, float(beyond.clamp(0, 1)), bool(rim.mean() > _DARK_RIM * field.mean())
-    )
+    return Room(light, fit.optics, fit.from_beyond)
 
 
 def coarse_to_fine(
