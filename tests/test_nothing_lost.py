@@ -142,7 +142,11 @@ def test_a_video_renders_outside_the_lock_and_one_that_fails_loses_nothing(plain
 
 @pytest.mark.parametrize(
     ("fault", "words"),
-    [(TypeError("odd"), "Lineament itself failed"), (MemoryError(), "not enough memory")],
+    [
+        (TypeError("odd"), "Lineament itself failed"),
+        (MemoryError(), "there is not enough memory"),
+        (lineament.SettingsError("odd"), "odd"),
+    ],
 )
 def test_no_fault_in_one_input_stops_the_others(cli, face, tmp_path, monkeypatch, fault, words):
     for side in (30, 40, 50):
@@ -157,7 +161,7 @@ def test_no_fault_in_one_input_stops_the_others(cli, face, tmp_path, monkeypatch
     monkeypatch.setattr(restoring, "make_record", faulty)
     status, out, (line,) = cli("restore", tmp_path, *QUICK, "-o", tmp_path / "out")
     assert (status, out[-1][:16]) == (1, "2 done, 1 failed")
-    assert f"40.png: {'there is ' * ('memory' in words)}{words}" in line
+    assert f"40.png: {words}" in line
 
 
 def test_without_the_detector_faces_are_found_and_then_redone(

@@ -2,15 +2,15 @@
 
 import contextlib
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from pydantic import JsonValue
 
-from lineament.errors import ModelError, SettingsError, describe
-from lineament.files.atomic import sweep
+from lineament.errors import ModelError, describe
+from lineament.files.atomic import alone_in, sweep
 from lineament.files.listing import Input
 from lineament.files.marks import VIDEO_SUFFIX
 from lineament.options import Box
@@ -97,18 +97,14 @@ class Batch:
                 continue
             assert wait
             try:
-                # The name is claimed again when it is saved: another run may have taken it.
-                save = partial(
-                    Result.save_as, folder=folder, choose_name=partial(names.claim, *key)
-                )
-                path = save(result := wait())
-                if not self.boxes and (boxes := _boxes_to_redo(read_record(path))):
-                    save(
-                        self.restorer.restore(
-                            source_of(key[0]), self.camera, box=boxes, burst=self.burst
-                        )
+                result, name = wait(), partial(names.claim, *key)
+                path, record = _saved(result, folder, name)
+                if not self.boxes and (boxes := _boxes_to_redo(record)):
+                    choices = {"box": boxes, "burst": self.burst}
+                    again = _restore(
+                        source_of(key[0]), self.camera, choices, True, False, self.restorer
                     )
-                record = read_record(path)
+                    path, record = _saved(again, folder, name)
                 outcome = Outcome(key[0].path, self._message(result, record), record, path, result)
             except Exception as error:
                 outcome = _failure(key[0].path, error)
@@ -162,6 +158,13 @@ class Batch:
         return f"{result.record.message}; with the earlier result, {count_faces(saved.faces)}"
 
 
+def _saved(result: Result, folder: Path, claim: Callable[[], str]) -> tuple[Path, Record]:
+    """The name is claimed again, since another run may have taken it meanwhile."""
+    path = result.save_as(folder, claim)
+    with alone_in(folder):
+        return path, read_record(path)
+
+
 def _boxes_to_redo(record: Record) -> list[Box]:
     """Of faces that were boxed earlier, with other settings than this run's."""
     return (
@@ -194,6 +197,4 @@ def _write(content: bytes, models: dict[str, str], path: Path) -> dict[str, str]
 
 
 def _failure(path: Path | None, error: Exception) -> Outcome:
-    if isinstance(error, SettingsError):  # The call is wrong, for every input.
-        raise error
     return Outcome(path, describe(error).removeprefix(f"{path}: "))

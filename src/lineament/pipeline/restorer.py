@@ -39,6 +39,7 @@ from lineament.problems.burst import MAX_FRAMES
 from lineament.problems.problem import FaceProblem
 from lineament.problems.reconstruction import Reconstruction
 from lineament.progress import tell
+from lineament.solvers.lensless import solver_for
 
 _LEAST_BATCH = 4
 
@@ -164,7 +165,9 @@ class Restorer:
                 f"the method {settings.method} takes single lensless captures, with their PSF"
             )
         names = ["method", "detail", "finder", "scale", "video", "seed"]
-        names += ["solver", "iterations", "plot"] * isinstance(camera, LenslessCamera)
+        if isinstance(camera, LenslessCamera):
+            solver_for(camera, settings.solver)
+            names += ["solver", "iterations", "plot"]
         names += ["scaling"] * (settings.method == "template")
         names += [name for name in ("stages", "map", "variants") if getattr(settings, name)]
         described = {name: getattr(settings, name) for name in names}

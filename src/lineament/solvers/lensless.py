@@ -91,13 +91,20 @@ class Solution:
         return light[:, : self.size[0], : self.size[1]]
 
 
+def solver_for(camera: LenslessCamera, named: Solver | None) -> Solver:
+    solver = named or camera.setup.solver
+    if isinstance(camera.optics, Separable) and solver != "wiener":
+        raise SettingsError("a separable camera has its own closed form; leave out the solver")
+    return solver
+
+
 def fit_capture(
     frame: RawFrame,
     camera: LenslessCamera,
     solver: Solver | None = None,
     iterations: int | None = None,
 ) -> Solution:
-    solver = solver or camera.setup.solver
+    solver = solver_for(camera, solver)
     reading = camera.setup.readout.read(frame, camera.spreads_widely)
     capture, size = reading.light, size_of(reading.light)
     if size != camera.size:
@@ -124,8 +131,6 @@ def fit_capture(
     unit = float(capture.abs().nanmean()) or 1.0  # The solvers then meet the same range every time.
 
     if isinstance(camera.optics, Separable):
-        if solver != "wiener":
-            raise SettingsError("a separable camera has its own closed form; leave out the solver")
         return replace(
             _separable(camera, camera.optics, capture / unit), unit=unit, left_out=left_out
         )
