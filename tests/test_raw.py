@@ -1,5 +1,7 @@
 """Lensless frames as sensors and their software save them."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import scipy.io
@@ -11,6 +13,7 @@ from torch.nn import functional as F
 import lineament
 from lineament.cameras import masks
 from lineament.cameras.readout import Readout
+from lineament.cameras.setup import Setup
 from lineament.files.captures import RawFrame, read_frame
 from lineament.pixels import to_bytes
 from lineament.problems.capture import SolvedCapture
@@ -111,7 +114,13 @@ def test_saturated_pixels_stay_out_of_the_fit(light, scene, white):
     )
     solved = SolvedCapture.of(read_frame(counts), lineament.lensless_camera(PSF))
     assert solved.solution.left_out == (counts == white).any(2).sum() > 300
-    assert psnr(picture(counts), scene) > psnr(picture(counts.astype(np.float32)), scene) + 0.5
+    # With the field stated both take one solver; a clipped frame would otherwise pass for a room's.
+    camera = replace(lineament.lensless_camera(PSF), setup=Setup(field=1))
+    left_out, kept = (
+        psnr(to_bytes(SolvedCapture.of(read_frame(x), camera).picture), scene)
+        for x in (counts, counts.astype(np.float32))
+    )
+    assert left_out > kept + 0.5
 
 
 @pytest.mark.parametrize("turn", [0, 90, 180, 270])
