@@ -48,6 +48,10 @@ def refiner(
     workers: Workers = 0,
     fuse: Compile = False,
     start: Start = None,
+    rate: Annotated[
+        float | None,
+        Option(min=1e-6, max=0.01, show_default="0.0006", help="The highest learning rate."),
+    ] = None,
     device: shared.Device = "auto",
     seed: shared.Seed = 0,
 ) -> None:
@@ -56,7 +60,8 @@ def refiner(
     from lineament.training.loop import Plan
 
     folder = TrainingFolder(out, device, seed, track)
-    _run(folder, folder.refiner(faces), Plan(steps, batch, minutes, workers, seed, fuse), start)
+    plan = Plan(steps, batch, minutes, workers, seed, fuse, rate)
+    _run(folder, folder.refiner(faces), plan, start)
 
 
 @app.command()

@@ -10,8 +10,9 @@ from torch import Tensor
 
 from lineament.cameras.lensless import LenslessCamera, lensless_camera
 from lineament.cameras.masks import diffuser_psf
-from lineament.evaluation.shots import Rng, Shot, cluttered, off_centre, over
+from lineament.evaluation.shots import Rng, Shot
 from lineament.faces.alignment import Square
+from lineament.faces.staging import cluttered, off_centre, over
 from lineament.physics import Convolve, Sensor
 from lineament.physics.convolution import rescale
 from lineament.pixels import to_array, to_bytes, to_display, to_linear

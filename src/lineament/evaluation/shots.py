@@ -4,18 +4,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
-import cv2
 import numpy as np
-import torch
 from torch import Tensor
 
 from lineament.cameras.burst import BurstCamera
 from lineament.cameras.distant import DistantCamera
 from lineament.cameras.lensless import LenslessCamera
-from lineament.faces.alignment import Square, inverse
+from lineament.faces.alignment import Square
+from lineament.faces.staging import in_scene
 from lineament.files.pictures import Source, from_memory
 from lineament.networks.refiner import SIZE
-from lineament.pixels import Size, blur, resize, size_of, stretch, warp
+from lineament.pixels import resize, stretch
 
 Rng = np.random.Generator
 _SPAN = 2
@@ -94,40 +93,3 @@ class Masked:
         size = self.lensless.scene_size
         scene, square = in_scene(face, size, 0.7 * min(size), rng) if unaligned else (face, None)
         return Shot([self.lensless.capture(resize(scene, size), rng)], face, self.lensless, square)
-
-
-def in_scene(face: Tensor, size: Size, side: float, rng: Rng) -> tuple[Tensor, Square]:
-    """The face, off centre and turned, with its own edges drawn out into a cluttered scene."""
-    square = off_centre(size, side, rng)
-    ground = blur(laid(face, square, size, cv2.BORDER_REPLICATE), side / 16)
-    ground = (ground + cluttered(torch.full((3, *size), 0.5), 30, (0.1, 0.9), rng)) / 2
-    return over(face, square, ground), square
-
-
-def off_centre(size: Size, side: float, rng: Rng) -> Square:
-    """Turned by up to 12°, and moved by up to half of the room that it has."""
-    right, down = rng.uniform(-0.25, 0.25, 2) * (np.array(size[::-1]) - side)
-    square = Square(Square.whole(size).centre + complex(right, down), side)
-    return square.moved(turn=np.radians(rng.uniform(-12, 12)))
-
-
-def cluttered(ground: Tensor, count: int, levels: tuple[float, float], rng: Rng) -> Tensor:
-    """With so many rectangles, from a thirty-second to ten thirty-seconds of its width."""
-    ground, size = ground.clone(), np.array(size_of(ground))
-    for _ in range(count):
-        down, across = (rng.uniform(1, 10, 2) * size[1] / 32).astype(int)
-        top, left = rng.integers(size - (down, across) + 1)
-        colour = torch.from_numpy(rng.uniform(*levels, (3, 1, 1))).float()
-        ground[:, top : top + down, left : left + across] = colour
-    return ground
-
-
-def laid(face: Tensor, square: Square, size: Size, border: int) -> Tensor:
-    side = round(square.side)
-    return warp(resize(face, (side, side)), inverse(square.matrix(side)), size, border)
-
-
-def over(face: Tensor, square: Square, ground: Tensor) -> Tensor:
-    size = size_of(ground)
-    cover = laid(torch.ones_like(face[:1]), square, size, cv2.BORDER_CONSTANT).clamp(0, 1)
-    return ground.lerp(laid(face, square, size, cv2.BORDER_REPLICATE), cover).clamp(0, 1)

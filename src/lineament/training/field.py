@@ -119,11 +119,12 @@ def _sharpened(face: Tensor, rng: Rng) -> Recording:
 
 
 def _forwarded(face: Tensor, rng: Rng) -> Recording:
-    """Enlarged by a player, and compressed again."""
+    """Enlarged by a player, and mostly compressed again."""
     camera = _camera(rng)
     side = round(log_uniform(rng, 1.6 * camera.size[0], SIZE))
     zoom = Resize((side, side), rng.choice(["nearest", "bilinear", "bicubic"], p=(0.25, 0.45, 0.3)))
-    return _taken(_then(camera, zoom, Jpeg(int(rng.integers(40, 96)))), face, rng)
+    again = (Jpeg(int(rng.integers(40, 96))),) * (rng.random() < 0.7)
+    return _taken(_then(camera, zoom, *again), face, rng)
 
 
 def _video(face: Tensor, rng: Rng) -> Recording:

@@ -69,6 +69,8 @@ class Plan:
     seed: int = 0
     compile: bool = False
     """Fuse the step with torch.compile, which needs a C++ compiler and a minute to start."""
+    rate: float | None = None
+    """The highest learning rate; by default the recipe's."""
 
 
 @dataclass(frozen=True)
@@ -165,7 +167,7 @@ def train(
         loss.backward()
         if nn.utils.clip_grad_norm_(network.parameters(), 1.0).isfinite():
             remaining = (plan.steps - step + 1) / (_DECAY_SHARE * plan.steps)
-            optimiser.step(recipe.rate * min(step / _WARM_UP_STEPS, 1, remaining))
+            optimiser.step((plan.rate or recipe.rate) * min(step / _WARM_UP_STEPS, 1, remaining))
 
         now = time.monotonic()
         out_of_time = plan.minutes is not None and from_leader(now - started > 60 * plan.minutes)
