@@ -64,7 +64,7 @@ def condition(name: str, mask: Tensor | None = None) -> Condition:
         return bench if mask is None else replace(bench, psf=_checked(mask, SENSOR, name))
     if (match := re.fullmatch(r"(clip|h264)-(\d+)(?:-([1-4]?\d))?", name)) and _is_side(match[2]):
         clip = partial(_clip, int(match[2]), int(match[3] or 23))
-        return Ordinary(clip, frames=1 if match[1] == "h264" else None)
+        return Ordinary(clip, frames=1 if match[1] == "h264" else None, is_averaged=False)
     kind, _, side = name.partition("-")
     if kind not in _ORDINARY or not _is_side(side):
         sized = ", ".join(f"{kind}-N" for kind in (*_ORDINARY, "clip", "h264"))

@@ -58,7 +58,7 @@ class Contest:
             return self._restore(method=method)
         if not shot.is_informed:
             return self._restore(method="linear", solver=None if method == "baseline" else method)
-        frames = cast(list[Tensor], shot.frames)
+        frames = cast(list[Tensor], shot.frames if shot.is_averaged else shot.frames[:1])
         if shot.camera and method == "baseline":
             frames = [informed_wiener(frames[0], shot.camera, self._prior)]
         elif shot.camera:

@@ -32,6 +32,7 @@ class Shot:
         square: Where the face is in the first frame's scene; None if that is the aligned face.
         is_informed: The baseline may know the camera's noise; else it is the method `linear`.
         by_detector: Results and truth are each aligned by YuNet, and a missed face scores 0.
+        is_averaged: The baseline is the mean of the registered frames; else the first, enlarged.
     """
 
     frames: list[Source]
@@ -40,6 +41,7 @@ class Shot:
     square: Square | None = None
     is_informed: bool = True
     by_detector: bool = False
+    is_averaged: bool = True
 
     @property
     def shown(self) -> Tensor:
@@ -66,11 +68,13 @@ class Ordinary:
         camera: Made for each face, given how many of its squares the scene is wide.
         colours: What the sensor makes of the face, which is then the truth.
         frames: How many of a burst's are kept; None for all.
+        is_averaged: As for `Shot`.
     """
 
     camera: Callable[[int, Rng], DistantCamera | BurstCamera]
     colours: Callable[[Tensor], Tensor] = lambda face: face
     frames: int | None = None
+    is_averaged: bool = True
     lensless = None
 
     def shoot(self, face: Tensor, rng: Rng, unaligned: bool = False) -> Shot:
@@ -80,7 +84,7 @@ class Ordinary:
         capture = self.camera(span, rng).capture(self.colours(scene), rng)
         frames: list[Source] = list(capture[: self.frames]) if capture.dim() == 4 else [capture]
         square = square and square.rescaled(capture.shape[-1] / scene.shape[-1])
-        return Shot(frames, self.colours(face), square=square)
+        return Shot(frames, self.colours(face), square=square, is_averaged=self.is_averaged)
 
 
 @dataclass(frozen=True)
