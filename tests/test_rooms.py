@@ -54,7 +54,7 @@ def test_the_encoding_is_found_and_none_is_invented(face, wall, kind):
     found, picture = solved(
         stored(shoot(face, wall), 256 * (kind == "black level")), stored(PSF, black)
     )
-    encoding = found.solution.encoding
+    encoding = found.solution.findings.encoding
     assert (encoding.srgb, encoding.black_level * 65535) == (
         kind == "sRGB",
         pytest.approx(black, abs=0.3),
@@ -64,7 +64,7 @@ def test_the_encoding_is_found_and_none_is_invented(face, wall, kind):
 
 def test_light_that_a_mask_lets_through_everywhere_is_no_black_level(face):
     found, _ = solved(shoot(face, psf=PSF + 0.02), PSF + 0.02)
-    assert found.solution.encoding.black_level == 0
+    assert found.solution.findings.encoding.black_level == 0
 
 
 @pytest.mark.parametrize("seed", range(1, 5))

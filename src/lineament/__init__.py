@@ -14,8 +14,8 @@ from lineament.errors import InputError, LineamentError, ModelError, SettingsErr
 if TYPE_CHECKING:
     from lineament.app.api import restore, restore_many, simulate
     from lineament.cameras.distant import DistantCamera
-    from lineament.cameras.lensless import LenslessCamera, lensless_camera
-    from lineament.cameras.loading import load_camera
+    from lineament.cameras.lensless import LenslessCamera
+    from lineament.cameras.loading import lensless_camera, load_camera
     from lineament.cameras.masks import random_mask
     from lineament.methods.anchored import anchored
     from lineament.methods.method import Request, RestoredFace
@@ -65,8 +65,8 @@ __all__ = [
 _HOMES = {
     "app.api": ("restore", "restore_many", "simulate"),
     "cameras.distant": ("DistantCamera",),
-    "cameras.lensless": ("LenslessCamera", "lensless_camera"),
-    "cameras.loading": ("load_camera",),
+    "cameras.lensless": ("LenslessCamera",),
+    "cameras.loading": ("lensless_camera", "load_camera"),
     "cameras.masks": ("random_mask",),
     "methods.anchored": ("anchored",),
     "methods.method": ("Request", "RestoredFace"),

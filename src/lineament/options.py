@@ -8,6 +8,8 @@ from lineament.errors import SettingsError
 
 Boundary = Literal["cropped", "circular"]
 Transfer = Literal["linear", "display"]
+Curve = Literal["linear", "srgb"]
+LightFormat = Literal["tiff", "npy"]
 Solver = Literal["wiener", "correlation", "admm", "fista"]
 Bayer = Literal["RGGB", "BGGR", "GRBG", "GBRG", "none"]
 Mask = Literal["random", "mura", "mls", "zone", "radial", "contour"]

@@ -5,9 +5,10 @@ from typing import Annotated
 
 from typer import Option
 
-from lineament.options import Boundary, Scaling, Transfer
+from lineament.options import Boundary, Curve, Scaling, Transfer
 
 LENSLESS, MODELS = "Lensless camera", "Models"
+STATED = "Lensless camera: what is found from each capture, unless stated"
 
 Out = Annotated[
     Path, Option("--out", "-o", metavar="DIR", file_okay=False, help="Folder for the results.")
@@ -18,7 +19,7 @@ Psf = Annotated[
         exists=True,
         dir_okay=False,
         metavar="FILE",
-        help="The lensless camera's point spread function.",
+        help="The lensless camera's point spread function, or a stack of them by depth.",
         rich_help_panel=LENSLESS,
     ),
 ]
@@ -47,6 +48,61 @@ TransferOption = Annotated[
         show_default="linear",
         rich_help_panel=LENSLESS,
     ),
+]
+RawFormat = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        help="The frames are picamera2's raw arrays, as in SRGGB10_CSI2P or SBGGR16.",
+        rich_help_panel=LENSLESS,
+    ),
+]
+RawWidth = Annotated[
+    int | None,
+    Option(
+        min=8,
+        help="Their width in pixels.",
+        show_default="up to the zeros that pad each row",
+        rich_help_panel=LENSLESS,
+    ),
+]
+BlackLevel = Annotated[
+    float | None, Option(min=0, help="Counts with no light.", rich_help_panel=STATED)
+]
+CurveOption = Annotated[
+    Curve | None,
+    Option(
+        case_sensitive=False,
+        help="The tone curve that the frames were saved with.",
+        rich_help_panel=STATED,
+    ),
+]
+CornerGain = Annotated[
+    float | None,
+    Option(help="The sensor's gain in its corners, over its middle's.", rich_help_panel=STATED),
+]
+Flat = Annotated[
+    Path | None,
+    Option(
+        exists=True,
+        dir_okay=False,
+        metavar="FILE",
+        help="A frame of an even white wall, for that gain. State any black level or curve too.",
+        rich_help_panel=STATED,
+    ),
+]
+PsfScale = Annotated[
+    float | None, Option(help="Enlarge the PSF so many times.", rich_help_panel=STATED)
+]
+PsfPlane = Annotated[
+    int | None, Option(min=0, help="Which PSF of a stack, from 0.", rich_help_panel=STATED)
+]
+Refocus = Annotated[
+    bool | None,
+    Option(help="Rescale the PSF even for a slight gain; or never.", rich_help_panel=STATED),
+]
+Room = Annotated[
+    bool | None, Option(help="Light comes from beyond the field; or none.", rich_help_panel=STATED)
 ]
 Detail = Annotated[
     float,

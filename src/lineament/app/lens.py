@@ -1,14 +1,25 @@
 """The lensless camera that a command's options describe."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from lineament.errors import SettingsError
-from lineament.options import Bayer, Boundary, Transfer
+from lineament.options import Bayer, Boundary, Curve, Transfer
 
 if TYPE_CHECKING:
     from lineament import LenslessCamera
+
+_IN_FILE = {
+    **{name: f"sensor.{name}" for name in ("bayer", "black_level", "curve", "corner_gain", "flat")},
+    "raw_format": "sensor.format",
+    "refocus": "psf.refocus",
+    "psf_scale": "psf.scale",
+    "psf_plane": "psf.plane",
+    "trust_psf": "psf.trusted",
+    "room": "scene.room",
+}
+"""The camera file's field for each option, where it has another name."""
 
 
 @dataclass(frozen=True)
@@ -21,33 +32,49 @@ class CameraOptions:
     transfer: Transfer | None = None
     gain: float | None = None
     bayer: Bayer | None = None
-    refocus: bool = False
+    refocus: bool | None = None
+    black_level: float | None = None
+    curve: Curve | None = None
+    corner_gain: float | None = None
+    flat: Path | None = None
+    raw_format: str | None = None
+    raw_width: int | None = None
+    psf_scale: float | None = None
+    psf_plane: int | None = None
+    room: bool | None = None
+    trust_psf: bool | None = None
 
     def __post_init__(self) -> None:
         if self.psf and self.camera:
             raise SettingsError("give --psf or --camera, not both")
-        if self.camera and self.bayer:
-            raise SettingsError("with --camera, the Bayer pattern belongs in the camera file")
-        for name in ("boundary", "transfer", "gain", "bayer", "refocus"):
-            if not self.given and getattr(self, name) not in (None, False):
-                raise SettingsError(f"--{name} needs --psf or --camera")
+        if self.camera and (self.bayer or self.raw_width):
+            raise SettingsError(
+                "with --camera, the Bayer pattern and the frame's size belong in the camera file"
+            )
+        for name in () if self.given else self._stated:
+            raise SettingsError(f"--{name.replace('_', '-')} needs --psf or --camera")
 
     @property
     def given(self) -> bool:
         return bool(self.psf or self.camera)
 
-    def load(self) -> "LenslessCamera | None":
-        from lineament import lensless_camera, load_camera
+    @property
+    def _stated(self) -> dict[str, Any]:
+        options = asdict(self) | {"psf": None, "camera": None}
+        return {name: value for name, value in options.items() if value is not None}
 
-        if not (path := self.psf or self.camera):
-            return None
-        camera = lensless_camera(path, bayer=self.bayer) if self.psf else load_camera(path)
-        changes = {name: getattr(self, name) for name in ("boundary", "transfer", "gain")}
-        setup = replace(camera.setup, refocus=True) if self.refocus else camera.setup
-        return replace(camera, setup=setup, **{k: v for k, v in changes.items() if v is not None})
+    def load(self) -> "LenslessCamera | None":
+        from lineament.cameras.loading import lensless_camera, load_camera
+
+        if not self.camera:
+            return lensless_camera(self.psf, **self._stated) if self.psf else None
+        stated = self._stated | ({"flat": str(self.flat.resolve())} if self.flat else {})
+        stated = {"refocus": False, **stated} if self.psf_scale else stated
+        return load_camera(self.camera, {_IN_FILE.get(k, k): v for k, v in stated.items()})
 
     def own_files(self) -> list[Path]:
         """These may lie among the captures, and are none."""
         from lineament.cameras.loading import named_files
 
-        return named_files(self.camera) if self.camera else [self.psf] if self.psf else []
+        named = named_files(self.camera) if self.camera else []
+        return [*named, *filter(None, (self.psf, self.flat))]

@@ -12,7 +12,7 @@ from lineament.app.arguments import LENSLESS
 from lineament.app.console import complain, say, track
 from lineament.app.lens import CameraOptions
 from lineament.errors import InputError, SettingsError
-from lineament.options import Bayer, Box, Finder, Solver, as_boxes
+from lineament.options import Bayer, Box, Finder, LightFormat, Solver, as_boxes
 
 if TYPE_CHECKING:
     from lineament.pipeline.batch import Outcome
@@ -88,17 +88,31 @@ def restore(
             rich_help_panel=LENSLESS,
         ),
     ] = None,
-    refocus: Annotated[
+    raw_format: shared.RawFormat = None,
+    raw_width: shared.RawWidth = None,
+    trust_psf: Annotated[
         bool,
-        Option(
-            "--refocus",
-            help="Rescale the PSF to each capture's distance.",
-            rich_help_panel=LENSLESS,
-        ),
+        Option("--trust-psf", help="Go on where the PSF seems wrong.", rich_help_panel=LENSLESS),
     ] = False,
+    light: Annotated[
+        LightFormat | None,
+        Option(help="Also write the scene in linear floating point.", rich_help_panel=LENSLESS),
+    ] = None,
+    room: shared.Room = None,
+    black_level: shared.BlackLevel = None,
+    curve: shared.CurveOption = None,
+    corner_gain: shared.CornerGain = None,
+    flat: shared.Flat = None,
+    psf_scale: shared.PsfScale = None,
+    psf_plane: shared.PsfPlane = None,
+    refocus: shared.Refocus = None,
     solver: Annotated[
         Solver | None,
-        Option(help="How the capture is undone.", show_default="wiener", rich_help_panel=LENSLESS),
+        Option(
+            help="How the capture is undone.",
+            show_default="what suits it",
+            rich_help_panel=LENSLESS,
+        ),
     ] = None,
     plot: Annotated[
         bool,
@@ -124,9 +138,27 @@ def restore(
 
     x.jpg gives x.face1.png, x.face2.png..., x.scene.png and the record x.json.
     """
-    lens = CameraOptions(psf, camera, boundary, transfer, gain, bayer, refocus)
-    if not lens.given and (solver or iterations or plot):
-        raise SettingsError("--solver, --iterations and --plot need --psf or --camera")
+    lens = CameraOptions(
+        psf,
+        camera,
+        boundary,
+        transfer,
+        gain,
+        bayer,
+        refocus=refocus,
+        black_level=black_level,
+        curve=curve,
+        corner_gain=corner_gain,
+        flat=flat,
+        raw_format=raw_format,
+        raw_width=raw_width,
+        psf_scale=psf_scale,
+        psf_plane=psf_plane,
+        room=room,
+        trust_psf=trust_psf or None,
+    )
+    if not lens.given and (solver or iterations or plot or light):
+        raise SettingsError("--solver, --iterations, --plot and --light need --psf or --camera")
     if recogniser and method != "template":
         raise SettingsError("--recogniser is for --method template")
     boxes = as_boxes([_parse_box(text) for text in box or ()])
@@ -144,6 +176,7 @@ def restore(
         scale=scale,
         video=video,
         plot=plot,
+        light=light,
         stages=stages,
         map=with_map,
         variants=variants,

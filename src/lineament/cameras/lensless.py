@@ -8,12 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lineament.cameras.readout import Readout
 from lineament.cameras.setup import Setup
 from lineament.errors import InputError, SettingsError
-from lineament.files.captures import read_frame
-from lineament.files.pictures import Source
-from lineament.options import Bayer, Boundary, Transfer, check_choice
+from lineament.options import Boundary, Transfer, check_choice
 from lineament.physics import Convolve, Operator, Sensor, Separable
 from lineament.pixels import Size, size_of, to_linear
 
@@ -106,34 +103,3 @@ class LenslessCamera:
         light = self.light(scene) * self.setup.shading_at(self.scene_size).to(scene)
         read = self.sensor.read(self.optics(light) / (self.gain or 1), rng)
         return self.setup.readout.record(read)
-
-
-def read_psf(source: Source, readout: Readout) -> Tensor:
-    """A PSF that was recorded as captures are. None of its pixels is taken for bad."""
-    frame = replace(read_frame(source, MAX_PSF_PIXELS), white_level=None)
-    values = replace(readout, white_level=None, dark=None).read(frame, spread_out=False).light
-    return values[:1] if (values == values[:1]).all() else values
-
-
-def lensless_camera(
-    psf: Source,
-    *,
-    boundary: Boundary = "cropped",
-    transfer: Transfer = "linear",
-    gain: float | None = None,
-    sensor: Sensor | None = None,
-    bayer: Bayer | None = None,
-    refocus: bool = False,
-) -> LenslessCamera:
-    """A `LenslessCamera` from its PSF alone: a file, an array, a Pillow image or a tensor.
-
-    A tensor of (H, W) or (C, H, W) that needs gradients, or is on an accelerator, is kept as it is.
-    """
-    setup = Setup(Readout(bayer=bayer), refocus=refocus)
-    if isinstance(psf, Tensor) and (psf.requires_grad or not psf.is_cpu):
-        if bayer not in (None, "none") or psf.shape[:-2] not in ((), (1,), (3,)):
-            raise SettingsError("a PSF with gradients or on a device is (H, W) or (1 or 3, H, W)")
-        values = psf
-    else:
-        values = read_psf(psf, setup.readout)
-    return LenslessCamera(values, boundary, transfer, gain, sensor or Sensor(), setup)

@@ -2,30 +2,34 @@
 
 import difflib
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
 import tomli_w
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from lineament.errors import InputError
+from lineament.errors import InputError, SettingsError
 from lineament.files.atomic import write_atomically
 from lineament.files.pictures import reading
-from lineament.options import Bayer, Boundary, Solver, Transfer
+from lineament.options import Bayer, Boundary, Curve, Solver, Transfer
 
 CAMERA_VERSION = 1
 FILE_FIELDS = (
     ("psf", "file"),
     ("separable", "left"),
     ("separable", "right"),
+    ("separable", "flatcam"),
     ("sensor", "dark"),
+    ("sensor", "flat"),
     ("scene", "shading"),
 )
 _LARGEST_FILE = 100_000
 Positive = Annotated[float, Field(gt=0)]
 Length = Annotated[int, Field(ge=8, le=20_000)]
-_CHOICES = {c.lower(): c for kind in (Bayer, Boundary, Solver, Transfer) for c in get_args(kind)}
+_CHOICES = {
+    c.lower(): c for kind in (Bayer, Boundary, Curve, Solver, Transfer) for c in get_args(kind)
+}
 
 
 class _Table(BaseModel):
@@ -49,7 +53,7 @@ class _Table(BaseModel):
                 raise ValueError(f"there is no field {typed!r}; {hint}")
             if key in tidy:
                 raise ValueError(f"{key} is given twice")
-            is_choice = key in ("bayer", "boundary", "solver", "transfer") and isinstance(
+            is_choice = key in ("bayer", "boundary", "curve", "solver", "transfer") and isinstance(
                 value, str
             )
             tidy[key] = _CHOICES.get(value.lower(), value) if is_choice else value
@@ -63,6 +67,10 @@ class SensorTable(_Table):
     bayer: Bayer | None = None
     balance: tuple[Positive, Positive, Positive] | None = None
     dark: str | None = None
+    curve: Curve | None = None
+    corner_gain: Annotated[float, Field(ge=0.1, le=10)] | None = None
+    flat: str | None = None
+    format: str | None = None
     electrons: Positive | None = None
     read_noise: Annotated[float, Field(ge=0, le=1)] = 0.0
 
@@ -70,6 +78,8 @@ class SensorTable(_Table):
     def _levels_are_in_order(self) -> Self:
         if self.white_level is not None and self.white_level <= (self.black_level or 0):
             raise ValueError("white_level must be above black_level")
+        if self.flat and self.corner_gain:
+            raise ValueError("give flat or corner_gain, not both")
         return self
 
 
@@ -77,13 +87,23 @@ class PsfTable(_Table):
     file: str
     raw: bool = True
     scale: Annotated[float, Field(ge=0.05, le=20)] = 1.0
-    overfills: bool = False
-    refocus: bool = False
+    overfills: bool | None = None
+    refocus: bool | None = None
+    plane: Annotated[int, Field(ge=0)] | None = None
+    trusted: bool = False
 
 
 class SeparableTable(_Table):
-    left: str
-    right: str
+    left: str | None = None
+    right: str | None = None
+    flatcam: str | None = None
+    angle: Annotated[float, Field(ge=-45, le=45)] | None = None
+
+    @model_validator(mode="after")
+    def _has_matrices(self) -> Self:
+        if {bool(self.left), bool(self.right)} != {not self.flatcam}:
+            raise ValueError("give left and right, or flatcam")
+        return self
 
 
 class SceneTable(_Table):
@@ -91,6 +111,13 @@ class SceneTable(_Table):
     mirror: bool = False
     field: Annotated[float, Field(ge=0.05, le=1)] | None = None
     shading: str | None = None
+    room: bool | None = None
+
+    @model_validator(mode="after")
+    def _agrees(self) -> Self:
+        if self.room and self.field:
+            raise ValueError("field keeps all light within it, so it excludes room")
+        return self
 
 
 class CameraFile(_Table):
@@ -99,7 +126,7 @@ class CameraFile(_Table):
     transfer: Transfer = "linear"
     gain: Positive | None = None
     binning: Annotated[int, Field(ge=1, le=64)] | None = None
-    solver: Solver = "wiener"
+    solver: Solver | None = None
     refiner: str | None = None
     psf: PsfTable | None = None
     separable: SeparableTable | None = None
@@ -138,6 +165,21 @@ def checked(table: dict[str, Any]) -> CameraFile:
         place = ".".join(map(str, first["loc"]))
         cause = first["msg"].removeprefix("Value error, ")
         raise InputError(f"{place}: {cause}" if place else cause) from error
+
+
+def changed(file: CameraFile, changes: Mapping[str, object]) -> CameraFile:
+    table = file.model_dump()
+    for name, value in changes.items():
+        section, _, key = name.rpartition(".")
+        if section and not table.get(section):
+            raise SettingsError(f"this camera has no [{section}] table, and so no {name}")
+        if key in ("flat", "corner_gain"):
+            table["sensor"] |= {"flat": None, "corner_gain": None}
+        (table[section] if section else table)[key] = value
+    try:
+        return checked(table)
+    except InputError as error:
+        raise SettingsError(str(error)) from error
 
 
 def relocated(file: CameraFile, move: Callable[[str], str]) -> CameraFile:

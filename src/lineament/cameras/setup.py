@@ -26,18 +26,27 @@ class Setup:
             upright scene.
         field: The share of the sensor's width and height from which light can come; None lets each
             capture decide.
-        refocus: Rescale the PSF to each capture's distance.
+        refocus: Rescale the PSF to each capture's distance; None does so where it clearly helps.
         refiner: Weights that were tuned for this camera.
-        solver: The one that suits it, where the settings name none.
+        solver: The one that suits it, where the settings name none; None chooses for each
+            capture.
+        planes: (N, C, H, W): PSFs by depth, of which each capture takes the one that fits.
+        room: Whether light comes from beyond the field; None lets each capture decide.
+        overfills: Whether the PSF was continued beyond its edge; None tries it on each capture.
+        trusted: Do not check that the PSF explains each capture.
     """
 
     readout: Readout = dataclasses.field(default_factory=Readout)
     binning: int | None = None
     shading: Tensor | None = None
     field: float | None = None
-    refocus: bool = False
+    refocus: bool | None = None
     refiner: Path | None = None
-    solver: Solver = "wiener"
+    solver: Solver | None = None
+    planes: Tensor | None = None
+    room: bool | None = None
+    overfills: bool | None = None
+    trusted: bool = False
 
     def shading_at(self, size: Size) -> Tensor:
         """Never near zero, where dividing by it would leave only noise."""

@@ -8,7 +8,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from lineament.cameras.lensless import LenslessCamera, lensless_camera
+from lineament.cameras.flat import bowl
+from lineament.cameras.lensless import LenslessCamera
+from lineament.cameras.loading import lensless_camera
 from lineament.cameras.masks import diffuser_psf
 from lineament.evaluation.shots import Rng, Shot
 from lineament.faces.alignment import Square
@@ -64,9 +66,7 @@ class Bench:
         return Shot([capture], face, self.lensless, square, is_informed=False, by_detector=True)
 
     def _saved(self, light: Tensor) -> NDArray[np.uint8] | NDArray[np.uint16]:
-        down, across = (torch.arange(length) - (length - 1) / 2 for length in SENSOR)
-        reach = down[:, None].square() + across.square()
-        light = light * (1 + (self.corner_gain - 1) * reach / reach.max())
+        light = light * bowl(SENSOR, self.corner_gain)
         light = (_EXPOSURE * light / light.max()).clamp_min(0)
         if self.srgb:
             return to_bytes(to_display(light))

@@ -12,8 +12,9 @@ from torch import Tensor
 
 from lineament.cameras.burst import BurstCamera, Shake, Sway
 from lineament.cameras.distant import DistantCamera
-from lineament.cameras.lensless import LenslessCamera, read_psf
+from lineament.cameras.lensless import LenslessCamera
 from lineament.cameras.masks import random_mask
+from lineament.cameras.psfs import read_psfs
 from lineament.cameras.readout import Readout
 from lineament.errors import SettingsError
 from lineament.evaluation.bench import SENSOR, Bench
@@ -42,7 +43,7 @@ GROUPS = {
 
 
 def read_mask(path: Path | None) -> Tensor | None:
-    return read_psf(path, Readout()) if path else None
+    return read_psfs(path, Readout())[0] if path else None
 
 
 def needs_prior(condition: Condition | None) -> bool:

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +17,10 @@ from lineament.files.kinds import MAT, NPY, TIFF, ZIP, first_bytes
 from lineament.files.pictures import Source, from_memory, split_alpha
 from lineament.files.stored import Stored
 from lineament.pixels import from_array
+
+
+class SeveralPicturesError(InputError):
+    """It holds more planes than a picture has; `read_stack` takes those."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,12 +40,35 @@ class RawFrame:
 def read_frame(source: Source, most_pixels: int = MAX_PIXELS) -> RawFrame:
     """A file past `most_pixels` is refused from its header."""
     with reading(source):
-        if isinstance(source, Tensor | np.ndarray):
-            return _from_array(source, most_pixels)
-        if isinstance(source, Image.Image):
-            check_size(source.height, source.width, most_pixels)
-            return from_stored(from_image(source))
-        return _read_file(Path(source), most_pixels)
+        return one_frame(source, most_pixels)
+
+
+def one_frame(source: Source, most_pixels: int) -> RawFrame:
+    if isinstance(source, Image.Image):
+        check_size(source.height, source.width, most_pixels)
+        return from_stored(from_image(source))
+    if (array := array_in(source, most_pixels)) is not None:
+        return from_samples(array, most_pixels)
+    path = Path(cast(str, source))
+    if first_bytes(path).startswith(TIFF):
+        return _read_tiff(path, most_pixels)
+    return from_stored(decode(path, most_pixels))
+
+
+def array_in(source: Source, most_pixels: int) -> NDArray[np.generic] | None:
+    """In memory, or in NumPy's or MATLAB's files; None for a picture format."""
+    if isinstance(source, Tensor):
+        return (source.float() if source.is_floating_point() else source).numpy(force=True)
+    if isinstance(source, np.ndarray | Image.Image):
+        return source if isinstance(source, np.ndarray) else None
+    start = first_bytes(path := Path(source))
+    if start.startswith(NPY):
+        return np.asarray(np.load(path, mmap_mode="r"))
+    if start.startswith(ZIP):
+        with np.load(path) as archive:
+            name = _only_picture({name: _shape(archive, name) for name in archive}, most_pixels)
+            return np.asarray(archive[name])
+    return _read_mat(path, most_pixels) if start.startswith(MAT) else None
 
 
 def read_capture(source: Source) -> Tensor:
@@ -57,12 +85,12 @@ def from_stored(stored: Stored) -> RawFrame:
     return RawFrame(split_alpha(values)[0].contiguous(), counts)
 
 
-def _from_array(array: NDArray[np.generic] | Tensor, most_pixels: int) -> RawFrame:
-    name = (
-        array.dtype.name
-        if isinstance(array, np.ndarray)
-        else str(array.dtype).removeprefix("torch.")
-    )
+def from_samples(array: NDArray[np.generic], most_pixels: int) -> RawFrame:
+    shape, name = array.shape[array.ndim == 4 and len(array) == 1 :], array.dtype.name
+    if len(shape) == 4 or (len(shape) == 3 and shape[2] > 4 and shape[0] not in (1, 3, 4)):
+        raise SeveralPicturesError(
+            f"an array of shape {array.shape} is not one grey, RGB or RGBA picture"
+        )
     values = from_memory(array, most_pixels)
     if name != "uint8":
         _check_alpha(values)
@@ -77,25 +105,10 @@ def _check_alpha(values: Tensor) -> None:
     """A last band that varies is a measurement: a Bayer plane, or another wavelength."""
     _, last = split_alpha(values)
     if last is not None and (last != last[0, 0, 0]).any():
-        raise InputError(
+        raise SeveralPicturesError(
             f"its {len(values)} bands are not grey, RGB or RGBA; save one band or three, "
             "or a Bayer sensor's planes as their mosaic"
         )
-
-
-def _read_file(path: Path, most_pixels: int) -> RawFrame:
-    start = first_bytes(path)
-    if start.startswith(NPY):
-        return _from_array(np.load(path, mmap_mode="r"), most_pixels)
-    if start.startswith(ZIP):
-        with np.load(path) as archive:
-            name = _only_picture({name: _shape(archive, name) for name in archive}, most_pixels)
-            return _from_array(archive[name], most_pixels)
-    if start.startswith(MAT):
-        return _read_mat(path, most_pixels)
-    if start.startswith(TIFF):
-        return _read_tiff(path, most_pixels)
-    return from_stored(decode(path, most_pixels))
 
 
 def _shape(archive: np.lib.npyio.NpzFile, name: str) -> tuple[int, ...]:
@@ -119,13 +132,13 @@ def _only_picture(shapes: dict[str, tuple[int, ...]], most_pixels: int) -> str:
     return names[0]
 
 
-def _read_mat(path: Path, most_pixels: int) -> RawFrame:
+def _read_mat(path: Path, most_pixels: int) -> NDArray[np.generic]:
     from scipy import io  # Slow to import.
 
     if io.matlab.matfile_version(path)[0] == 2:
         raise InputError("MATLAB 7.3 files are not read; save it with -v7")
     name = _only_picture({name: shape for name, shape, _ in io.whosmat(path)}, most_pixels)
-    return _from_array(io.loadmat(path, variable_names=[name])[name], most_pixels)
+    return np.asarray(io.loadmat(path, variable_names=[name])[name])
 
 
 def _read_tiff(path: Path, most_pixels: int) -> RawFrame:
@@ -140,13 +153,13 @@ def _read_tiff(path: Path, most_pixels: int) -> RawFrame:
         if tiff.are_colour_planes(file, pages, "CQ"):
             return from_stored(tiff.read_planes(pages, most_pixels))
         if len(pages) > 1:
-            raise InputError(
+            raise SeveralPicturesError(
                 f"must hold one picture, but holds {len(pages)} pages; "
                 "save the one that is meant alone"
             )
         stored = tiff.read_page(pages[0], most_pixels)
     if stored.remarks:
-        raise InputError(tiff.not_colour(pages[0]))
+        raise SeveralPicturesError(tiff.not_colour(pages[0]))
     return from_stored(stored)
 
 

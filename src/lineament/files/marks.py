@@ -7,11 +7,12 @@ from pathlib import Path
 from PIL import Image
 from safetensors import SafetensorError, safe_open
 
+from lineament.files.arrays import read_note
 from lineament.files.quiet import no_warnings
 from lineament.options import Level
 
 LEVEL_KEY, INPUT_KEY = "lineament:level", "lineament:input"
-VIDEO_SUFFIX, CODES_SUFFIX = ".restored.mkv", ".codes.safetensors"
+VIDEO_SUFFIX, CODES_SUFFIX, LIGHT_SUFFIX = ".restored.mkv", ".codes.safetensors", ".light"
 _DESCRIPTIONS: dict[Level, str] = {
     "measured": "Measured only: a linear solution, with no inferred or synthesised detail.",
     "inferred": "Holds detail inferred by a trained model. It is not evidence of identity.",
@@ -37,6 +38,8 @@ def marked_input(path: Path) -> str | None:
             from lineament.files.video import read_comment  # FFmpeg is slow to load.
 
             return json.loads(read_comment(path))[INPUT_KEY]
+        if path.stem.endswith(LIGHT_SUFFIX) and path.suffix in (".npy", ".tiff"):
+            return json.loads(read_note(path))[INPUT_KEY]
         if path.name.endswith(CODES_SUFFIX):
             with safe_open(path, "np") as file:
                 return file.metadata()[INPUT_KEY]

@@ -10,28 +10,40 @@ from torch.nn import functional as F
 from lineament.physics.operator import Operator
 from lineament.pixels import Size, resize
 
+PLANES = [0, 1, 1, 2]
+"""The colour of each of a Bayer sensor's four planes."""
 _MODES = {"bilinear": 0, "bicubic": 2}
 _BORDERS = {"zeros": 0, "border": 1, "reflection": 2}
 
 
 class Separable(Operator):
-    """y = L x Rᵀ: a mask that is the product of two one-dimensional patterns, as FlatCam's is."""
+    """y = L x Rᵀ: a mask that is the product of two one-dimensional patterns, as FlatCam's is.
+
+    The matrices may have a first axis of three colours, or of a Bayer sensor's four planes: red,
+    two greens and blue. The capture then has those, of an RGB scene.
+    """
 
     left: Tensor
     right: Tensor
 
     def __init__(self, left: Tensor, right: Tensor) -> None:
-        super().__init__((left.shape[1], right.shape[1]), (len(left), len(right)))
+        super().__init__((left.shape[-1], right.shape[-1]), (left.shape[-2], right.shape[-2]))
         self.hold("left", left)
         self.hold("right", right)
+        self.is_mosaic = (4,) in (left.shape[:-2], right.shape[:-2])
 
     def forward(self, scene: Tensor) -> Tensor:
         scene = self.expect(scene, self.scene_size)
-        return self.left.to(scene.dtype) @ scene @ self.right.to(scene.dtype).T
+        scene = scene[..., PLANES, :, :] if self.is_mosaic and scene.shape[-3] == 3 else scene
+        return self.left.to(scene.dtype) @ scene @ self.right.to(scene.dtype).mT
 
     def adjoint(self, capture: Tensor) -> Tensor:
         capture = self.expect(capture, self.size)
-        return self.left.to(capture.dtype).T @ capture @ self.right.to(capture.dtype)
+        scene = self.left.to(capture.dtype).mT @ capture @ self.right.to(capture.dtype)
+        if not self.is_mosaic:
+            return scene
+        red, green, other, blue = scene.unbind(-3)
+        return torch.stack([red, green + other, blue], -3)
 
 
 class Decimate(Separable):

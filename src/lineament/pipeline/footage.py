@@ -49,4 +49,6 @@ class Footage:
     mismatch: str | None = None
     remarks: Sequence[str] = field(default_factory=list)
     solution: SolutionRecord | None = None
+    light: Tensor | None = None
+    """A lensless scene, as it was solved."""
     redrawing: Redrawing | None = None

@@ -8,19 +8,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
+import torch
 from torch import Tensor
 
 from lineament.cameras.distant import DistantCamera
 from lineament.cameras.lensless import LenslessCamera
 from lineament.cameras.readout import sizes_differ
 from lineament.errors import InputError
-from lineament.files.captures import read_frame
 from lineament.files.pictures import Source, read_picture, reading
+from lineament.files.stacks import read_stack
 from lineament.networks.downloads import file_hash
 from lineament.pipeline.record import SolutionRecord
 from lineament.pipeline.settings import Settings
 from lineament.pixels import size_of, stretch
-from lineament.problems.capture import SolvedCapture
+from lineament.problems.bands import solve_bands
 from lineament.problems.photograph import Photograph
 from lineament.problems.reconstruction import Reconstruction
 from lineament.problems.solved import SolvedFrame
@@ -41,6 +42,7 @@ class Loaded:
     left_out: int = 0
     solution: SolutionRecord | None = None
     remarks: tuple[str, ...] = ()
+    light: Tensor | None = None
 
 
 def path_of(source: Picture) -> Path | None:
@@ -74,25 +76,38 @@ def load(source: Picture, camera: Camera | None, settings: Settings) -> Loaded:
         frame = Photograph.of(picture.pixels, camera.smear if camera else None)
         digest = _hash(source, picture.pixels)
         return Loaded(frame, digest, picture.pixels, picture.alpha, remarks=picture.remarks)
-    raw = read_frame(source)
+    bands = read_stack(source)
     with naming(source):
-        solved = SolvedCapture.of(raw, camera, settings.solver, settings.iterations)
+        if bands[1:] and settings.method != "linear":
+            raise InputError(
+                f"must hold one picture, but holds {len(bands)} pages or bands; save the one that"
+                " is meant alone, or solve each band with --method linear"
+            )
+        solved, light = solve_bands(bands, camera, settings.solver, settings.iterations)
+    raw = bands[0]
+    found, counts = solved.solution.findings, solved.solution.counts
     record = SolutionRecord(
-        solver=solved.solution.solver,
+        solver=solved.light.solver,
         binning=solved.binning,
-        psf_scale=round(solved.solution.psf_scale, 4),
+        psf_scale=round(found.psf_scale, 4),
+        psf_plane=found.psf_plane,
+        overfills=found.encoding.overfills,
         from_beyond=round(solved.light.from_beyond, 2),
-        srgb=solved.solution.encoding.srgb,
-        black_level=float(f"{solved.solution.encoding.black_level * raw.counts:.5g}"),
+        srgb=found.encoding.srgb,
+        black_level=float(f"{found.encoding.black_level * counts:.5g}"),
+        gain=float(f"{solved.gain / solved.solution.unit:.5g}"),
+        corner_gain=round(found.encoding.corner_gain, 2),
         changes=[float(f"{change:.3g}") for change in solved.light.changes],
     )
     return Loaded(
         solved,
-        _hash(source, raw.values),
+        _hash(source, torch.cat([band.values for band in bands]) if bands[1:] else raw.values),
         stretch(raw.values[:, :: solved.binning, :: solved.binning]),
         mismatch=solved.solution.mismatch(),
         left_out=solved.solution.left_out,
         solution=record,
+        remarks=(f"its {len(bands)} bands are shown as one grey",) * (len(bands) > 1),
+        light=light,
     )
 
 

@@ -86,9 +86,15 @@ class SolutionRecord(BaseModel):
     solver: str
     binning: int
     psf_scale: float
+    psf_plane: int | None = None
+    overfills: bool = False
     from_beyond: float = 0.0
     srgb: bool = False
     black_level: float = 0.0
+    corner_gain: float = 1.0
+    gain: float | None = None
+    light: str | None = None
+    """The file of the scene's light."""
     changes: list[float]
     file: str | None = None
     """The plot of `changes`."""
@@ -117,7 +123,8 @@ class Record(BaseModel):
     def files(self) -> list[str]:
         parts = *self.faces, self.scene, self.video, self.solution
         extras = [file for face in self.faces for file in face.extras.values()]
-        return [part.file for part in parts if part and part.file] + extras
+        light = [self.solution.light] if self.solution and self.solution.light else []
+        return [part.file for part in parts if part and part.file] + extras + light
 
 
 def highest(levels: list[Level]) -> Level:

@@ -34,7 +34,7 @@ from lineament.pipeline.record import VideoRecord
 from lineament.pipeline.result import Result
 from lineament.pipeline.settings import Settings
 from lineament.pipeline.stills import read_stills
-from lineament.pixels import preview
+from lineament.pixels import preview, to_array
 from lineament.problems.burst import MAX_FRAMES
 from lineament.problems.problem import FaceProblem
 from lineament.problems.reconstruction import Reconstruction
@@ -132,7 +132,9 @@ class Restorer:
         scene = None
         if footage.scene and record.scene:
             scene = Output(footage.scene.array(), record.scene.level, record.input.sha256)
-        result = Result(faces, scene, record, preview(footage.shown, self.stage_size), path)
+        light = None if footage.light is None else to_array(footage.light)
+        shown = preview(footage.shown, self.stage_size)
+        result = Result(faces, scene, record, shown, path, light=light)
         if not footage.redrawing:
             return result
         # Which frames will get synthesis is not known yet, so the mark is the most they may get.
@@ -167,7 +169,9 @@ class Restorer:
         names = ["method", "detail", "finder", "scale", "video", "seed"]
         if isinstance(camera, LenslessCamera):
             solver_for(camera, settings.solver)
-            names += ["solver", "iterations", "plot"]
+            names += ["solver", "iterations", "plot"] + ["light"] * bool(settings.light)
+        elif settings.light:
+            raise SettingsError("only a lensless capture's scene can be written as light")
         names += ["scaling"] * (settings.method == "template")
         names += [name for name in ("stages", "map", "variants") if getattr(settings, name)]
         described = {name: getattr(settings, name) for name in names}

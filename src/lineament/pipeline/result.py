@@ -29,6 +29,8 @@ class Result:
     source: Path | None = None
     write_video: Callable[[Path], dict[str, str]] | None = None
     """Renders the restored video into a file, if one was asked for; gives the models it used."""
+    light: NDArray[np.float32] | None = None
+    """(h, w, bands): a lensless scene in linear light, as it was solved, with white at 1."""
 
     @property
     def status(self) -> Status:
@@ -66,4 +68,6 @@ class Result:
                 record.models |= self.write_video(video)
             with alone_in(folder):
                 base = folder / choose_name()
-                return save_files(base, record, ready.faces, ready.scene, video, self.source)
+                return save_files(
+                    base, record, ready.faces, ready.scene, video, self.light, self.source
+                )

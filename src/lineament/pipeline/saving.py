@@ -1,16 +1,20 @@
 """A result's files. The earlier result stays until all of them are written."""
 
 import contextlib
+import json
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import safetensors.numpy
+from numpy.typing import NDArray
 
 from lineament.errors import InputError
 from lineament.faces.alignment import Square
+from lineament.files.arrays import encode_npy, encode_tiff
 from lineament.files.atomic import hidden_path
-from lineament.files.marks import CODES_SUFFIX, VIDEO_SUFFIX, mark, marked_input
+from lineament.files.marks import CODES_SUFFIX, LIGHT_SUFFIX, VIDEO_SUFFIX, mark, marked_input
 from lineament.files.pictures import read_picture
 from lineament.pipeline.convergence import plot_convergence
 from lineament.pipeline.merging import merge
@@ -29,6 +33,7 @@ def save_files(
     faces: list[Face],
     scene: Output | None,
     video: Path | None,
+    light: NDArray[np.float32] | None,
     source: Path | None,
 ) -> Path:
     """As BASE.json and the files that it names. The caller holds the folder's lock."""
@@ -58,6 +63,11 @@ def save_files(
         solved.file = f"{base.name}.convergence.png"
         if merged.record.solution is solved:
             files[solved.file] = partial(plot_convergence, solved.changes, solved.solver, digest)
+    if solved and light is not None and (kind := record.settings.get("light")):
+        solved.light = f"{base.name}{LIGHT_SUFFIX}.{kind}"
+        if merged.record.solution is solved:
+            encode = encode_npy if kind == "npy" else encode_tiff
+            files[solved.light] = encode(light, json.dumps(mark("measured", digest)))
 
     for path in map(base.with_name, files):
         held = marked_input(path)

@@ -32,7 +32,7 @@ class Scene:
         self.scale = choose_scale(frame.input_size, scale)
         self._factor = self.scale * frame.binning
         self._size = height * self.scale, width * self.scale
-        self._levels = self._enlarge(frame.picture)
+        self._levels = self._enlarge(frame.scene)
         self._alpha = None if alpha is None else self._enlarge(alpha)
 
     def put(self, face: Tensor, square: Square) -> None:

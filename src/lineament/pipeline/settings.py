@@ -5,7 +5,7 @@ from pathlib import Path
 
 from lineament.errors import SettingsError
 from lineament.methods.registry import find_method
-from lineament.options import Finder, Scaling, Solver, check_choice
+from lineament.options import Finder, LightFormat, Scaling, Solver, check_choice
 
 MAX_SCALE = 16
 MAX_VARIANTS = 16
@@ -20,11 +20,12 @@ class Settings:
             for the measurement alone; or one that was registered.
         detail: How much synthesis, from 0 to 1. At 0 no generator is needed.
         finder: `builtin` needs no download; `auto` uses YuNet on large ordinary scenes only.
-        solver: For lensless captures; None is the camera file's, or else `wiener`.
+        solver: For lensless captures; None is the camera file's, or else chosen for each.
         iterations: Exactly this many steps of an iterative solution; None runs until converged.
         scale: How many times the scene is enlarged; None is up to 4, within 4096 pixels.
         video: Saving a video's result also writes the restored video.
         plot: Saving an `admm` or `fista` result also plots its convergence.
+        light: Saving a lensless result also writes its scene in linear floating point.
         stages: Each face also comes with the method's earlier stages.
         map: Each face also comes with a map of what was measured, inferred and synthesised.
         variants: Each face also comes with so many others that fit the capture as well.
@@ -46,6 +47,7 @@ class Settings:
     scale: int | None = None
     video: bool = False
     plot: bool = False
+    light: LightFormat | None = None
     stages: bool = False
     map: bool = False
     variants: int = 0
@@ -60,6 +62,7 @@ class Settings:
         find_method(self.method)
         check_choice("finder", self.finder, Finder)
         check_choice("solver", self.solver or "wiener", Solver)
+        check_choice("light", self.light or "tiff", LightFormat)
         check_choice("scaling", self.scaling, Scaling)
         if self.variants not in range(MAX_VARIANTS + 1):
             raise SettingsError(f"variants must be from 0 to {MAX_VARIANTS}, not {self.variants}")

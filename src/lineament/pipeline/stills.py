@@ -70,13 +70,14 @@ def read_stills(
         found.finder,
         found.no_detector,
         scene,
-        _why_faceless(frame, aligned or bool(boxes)),
+        "" if found.faces else _why_faceless(frame, aligned or bool(boxes)),
         loaded.mismatch,
         [
             *loaded.remarks,
             *[f"no face of its own in {missed} of {len(boxes)} boxes"] * (missed > 0),
         ],
         loaded.solution,
+        loaded.light,
     )
 
 
@@ -137,4 +138,5 @@ def _why_faceless(frame: SolvedFrame, pointed_at: bool) -> str:
     picture = frame.picture[:, ::2, ::2]
     if (picture.amax((1, 2)) - picture.amin((1, 2))).max() < 2 / 255:
         return "no face: the picture is blank"
-    return "no face: nothing there looks like one" if pointed_at else "no face was found"
+    text = "no face: nothing there looks like one" if pointed_at else "no face was found"
+    return f"{text}; {doubt}" if (doubt := frame.doubt) else text

@@ -20,7 +20,9 @@ from lineament.pixels import Size, Window, blur, relight, size_of, to_display, w
 from lineament.problems.observation import Observation
 from lineament.problems.replay import SpectralReplay
 from lineament.problems.solved import Estimate, SolvedFrame, View
-from lineament.solvers.lensless import Light, Solution, fit_capture
+from lineament.solvers.ground import cleared
+from lineament.solvers.inversion import Light
+from lineament.solvers.lensless import Solution, fit_capture
 from lineament.solvers.wiener import develop
 
 SEARCH = Search(smallest=1 / 10, detector=False, any_way_up=True)
@@ -61,7 +63,9 @@ class SolvedCapture(SolvedFrame):
             gain = exposure(values if shading_gain is None else values * shading_gain.clamp_max(3))
         picture = light.shown
         if picture is None:
-            picture = _to_picture(camera, values * gain, light.noise * gain, shading_gain)
+            # Only a linear solution has negative light to bend away from.
+            noise = light.noise * gain * (light.solver not in ("admm", "fista"))
+            picture = _to_picture(camera, values * gain, noise, shading_gain)
         return cls(picture, solution, light, gain, shading_gain)
 
     @property
@@ -76,6 +80,23 @@ class SolvedCapture(SolvedFrame):
     @property
     def search(self) -> Search:
         return SEARCH
+
+    @property
+    def scene_light(self) -> Tensor:
+        """Of the sensor's field, with white at 1. Noise carries a linear solution below 0."""
+        light = self.solution.field_of(self.light.values) * self.gain
+        return light if self.shading_gain is None else light * self.shading_gain
+
+    @property
+    def scene(self) -> Tensor:
+        if not self.solution.is_cleared or self.light.solver == "admm":
+            return self.picture
+        light = cleared(self.solution.field_of(self.light.values) * self.gain)
+        return _to_picture(self.solution.camera, light, 0, self.shading_gain)
+
+    @property
+    def doubt(self) -> str | None:
+        return self.solution.doubt()
 
     def noise(self, window: Window) -> float:
         # Twice the light's: the sRGB curve steepens it, and it lies at the scale of features.
@@ -101,8 +122,7 @@ class SolvedCapture(SolvedFrame):
 
     def _unbent(self, gain: float) -> Tensor:
         """In sRGB, with its negative light: bent to zero, the dark parts would add up to a glow."""
-        light = self.solution.field_of(self.light.values) * gain
-        light = light if self.shading_gain is None else light * self.shading_gain
+        light = self.scene_light * (gain / self.gain)
         return to_display(light) if self.solution.camera.transfer == "linear" else light
 
     def estimate(self, views: Sequence[View[Self]], observation: Observation) -> Estimate:
@@ -142,7 +162,7 @@ class SolvedCapture(SolvedFrame):
         if self.shading_gain is not None:
             gain = gain * self.shading_gain[:, *patch.window]
         light[:, *patch.window].lerp_(self.solution.camera.light(patch.pixels) / gain, patch.weight)
-        return self.solution.residual(light, _SCENE_NOISE_FLOOR / self.gain)
+        return self.solution.residual(light, self.light, _SCENE_NOISE_FLOOR / self.gain)
 
 
 def _to_picture(

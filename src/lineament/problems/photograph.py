@@ -25,6 +25,7 @@ from lineament.solvers.jpeg import BLOCK, find_quality, steps_at
 from lineament.solvers.passband import Passband
 
 _NOISE_FLOOR = 2 / 255
+_GLANCE, _FAINTEST_EDGE = 96, 0.04
 _BLURS = (0.4, 0.6, 0.9, 1.4)
 _OVERSAMPLED_BELOW = 160
 """A face of more pixels than this gains nothing from a finer grid, or from JPEG's steps."""
@@ -51,6 +52,16 @@ class Photograph(SolvedFrame):
     @property
     def input_size(self) -> Size:
         return size_of(self.picture)
+
+    @property
+    def doubt(self) -> str | None:
+        if min(self.input_size) < _GLANCE:
+            return None
+        small = resize(to_grey(self.picture), (_GLANCE, _GLANCE))
+        edges = (small - blur(small, 1))[:, 3:-3, 3:-3].abs().max()
+        if edges > _FAINTEST_EDGE * small.max():
+            return None
+        return "it has no edges, so if a lensless camera took it, give that camera's PSF"
 
     def around(self, square: Square, margin: float) -> tuple[Self, Square]:
         picture, within = cut_out(self.picture, square, margin, BLOCK)

@@ -79,6 +79,16 @@ class SolvedFrame(ABC):
         """Where faces can be in such a picture."""
         return Search()
 
+    @property
+    def scene(self) -> Tensor:
+        """The best picture of it all, for the faces to be put into."""
+        return self.picture
+
+    @property
+    def doubt(self) -> str | None:
+        """What to check, if no face is found."""
+        return None
+
     def around(self, square: Square, margin: float) -> tuple[Self, Square]:
         """No more than one face needs of it, to spare memory; and the square within that."""
         return self, square

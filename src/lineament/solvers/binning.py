@@ -99,6 +99,8 @@ def bin_optics(optics: Convolve, binning: int) -> Convolve:
 
 def bin_psf(psf: Tensor, binning: int) -> Tensor:
     """The PSF between binned pixels: a triangle's average around every `binning`th offset."""
+    if binning == 1:
+        return psf / psf.sum((1, 2), keepdim=True)
     offsets = torch.arange(1 - binning, binning)
     triangle = (binning - offsets.abs()) / binning
     for dim in (1, 2):

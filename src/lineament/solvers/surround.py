@@ -25,7 +25,7 @@ _LEVELS = (4, 3.0, 200), (2, 1.5, 80), (1, 0.6, 60)
 """Binning; the weight, in units of the noise times the mask's gain; and steps. What lies beyond
 the field settles slowly, and a coarse grid's steps are cheap."""
 _PENALTIES = Penalties(data=0.01, light=0.01, slope=20)
-SMALLEST_SIDE = 64
+LEAST_ROOM_SIDE = 64
 _BRIGHTER = 1.3
 
 
@@ -53,7 +53,7 @@ class Room:
 
 
 def may_be_in_room(binned: Binned) -> bool:
-    is_cropped = not binned.optics.circular and min(binned.optics.size) >= SMALLEST_SIDE
+    is_cropped = not binned.optics.circular and min(binned.optics.size) >= LEAST_ROOM_SIDE
     return is_cropped and light_reaches_edge(binned.capture)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from torch import Tensor
 
 from lineament.cameras.lensless import LenslessCamera
-from lineament.cameras.readout import Readout
+from lineament.cameras.readout import PLAIN
 from lineament.errors import InputError
 from lineament.faces.alignment import Square, inverse
 from lineament.faces.finder import FaceFinder
@@ -35,7 +35,7 @@ def simulated_pairs(camera: LenslessCamera, faces: FaceSet, count: int, track: T
     """Faces of many sizes and exposures, through the camera's optics, shading and noise."""
     # Simulation gives upright light, so nothing is left for the readout to undo.
     camera = replace(
-        camera, gain=None, setup=replace(camera.setup, readout=Readout(bayer="none"), refocus=False)
+        camera, gain=None, setup=replace(camera.setup, readout=PLAIN, refocus=False, planes=None)
     )
     sensor = (
         camera.sensor

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from lineament.cameras import masks
 from lineament.cameras.lensless import LenslessCamera
-from lineament.cameras.readout import Readout
+from lineament.cameras.readout import PLAIN, Readout
 from lineament.cameras.setup import Setup
 from lineament.faces.alignment import Square, inverse
 from lineament.faces.staging import cluttered, off_centre, over
@@ -73,7 +73,7 @@ def in_room(face: Tensor, rng: Rng) -> Posed:
     else:
         psf = masks.radial_mask(3 * height // 4, int(rng.integers(60, 140)), seed)
     psf = blur(psf, rng.uniform(0.3, 0.8)) if rng.random() < 0.5 else psf
-    setup = Setup(Readout(black_level=0, bayer="none"))
+    setup = Setup(PLAIN, refocus=False)
     camera, optics = LenslessCamera(psf, setup=setup, sensor_size=size), Convolve(psf, size, whole)
     square = off_centre(size, height * rng.uniform(0.75, 0.98), rng)
     wall = torch.full((3, *whole), rng.uniform(0.05, 0.4) * (rng.random() < 0.75))

@@ -8,7 +8,7 @@ from PIL import Image
 
 from lineament.app.api import simulate
 from lineament.cameras.distant import DistantCamera
-from lineament.cameras.lensless import lensless_camera
+from lineament.cameras.loading import lensless_camera
 from lineament.cameras.masks import radial_mask
 from lineament.evaluation.demonstration import sample_portrait
 from lineament.files.arrays import encode_npy

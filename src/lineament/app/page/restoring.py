@@ -13,8 +13,8 @@ from PIL import Image
 from pydantic import BaseModel
 
 from lineament.app.page.jobs import Answer, without_folders
-from lineament.cameras.lensless import LenslessCamera, lensless_camera
-from lineament.cameras.loading import build_camera
+from lineament.cameras.lensless import LenslessCamera
+from lineament.cameras.loading import build_camera, lensless_camera
 from lineament.cameras.schema import read_camera_file, relocated
 from lineament.errors import InputError, SettingsError
 from lineament.files.listing import list_files
@@ -40,6 +40,7 @@ class RestoreForm(BaseModel):
     transfer: Transfer = "linear"
     bayer: Bayer | None = None
     refocus: bool = False
+    trust_psf: bool = False
     box: Box | None = None
 
 
@@ -105,8 +106,8 @@ def _camera(form: RestoreForm, folder: Path) -> LenslessCamera | None:
         raise SettingsError("give one PSF, or one camera file with the files that it names")
     if not files:
         return None
-    choices = form.model_dump(include={"boundary", "transfer", "bayer", "refocus"})
-    return lensless_camera(files[0], **choices)
+    choices = form.model_dump(include={"boundary", "transfer", "bayer", "trust_psf"})
+    return lensless_camera(files[0], refocus=form.refocus or None, **choices)
 
 
 def blend(files: dict[str, bytes], face: int, position: float) -> bytes:
