@@ -21,7 +21,7 @@ from lineament.pipeline.loading import Camera, Picture
 from lineament.pipeline.restorer import Restorer
 from lineament.pipeline.result import Result
 from lineament.pipeline.settings import Settings
-from lineament.pixels import fit, to_array, to_bytes
+from lineament.pixels import to_array, to_bytes
 
 
 @lru_cache(maxsize=1)
@@ -99,13 +99,16 @@ def restore_many(
 
 
 def simulate(
-    scene: Source, camera: Camera, *, seed: int = 0
+    scene: Source, camera: Camera, *, seed: int = 0, room: bool = False
 ) -> NDArray[np.float32] | NDArray[np.uint8]:
     """What a camera records of a scene, as (H, W, C): float32 if lensless, else 8 bits.
 
-    For a lensless camera the scene is first fitted into the PSF's size, with black around it.
+    For a lensless camera the scene is first fitted into the PSF's size, with black around it;
+    or with `room`, before a cropped camera, a lit room.
     """
     pixels, rng = read_picture(scene).pixels, np.random.default_rng(seed)
     if isinstance(camera, DistantCamera):
         return to_bytes(camera.capture(pixels, rng))
-    return to_array(camera.frozen().capture(fit(pixels, camera.scene_size), rng))
+    from lineament.evaluation.simulation import record_lensless  # Restoring needs none of that.
+
+    return to_array(record_lensless(camera.frozen(), pixels, room, rng))

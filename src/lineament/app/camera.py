@@ -29,6 +29,12 @@ def new(
         Option(help="The mask's width, in millimetres.", show_default="half the sensor's height"),
     ] = None,
     feature: Annotated[float, Option(help="Its smallest opening, in micrometres.")] = 24.0,
+    constant: Annotated[
+        float | None,
+        Option(
+            help="An existing zone plate's innermost radius, in millimetres; replaces --feature."
+        ),
+    ] = None,
     gap: Annotated[float, Option(help="From mask to sensor, in millimetres.")] = 1.0,
     distance: Annotated[float, Option(help="From face to mask, in metres.")] = 0.4,
     bayer: BayerOption = None,
@@ -46,7 +52,9 @@ def new(
     from lineament.cameras.design import Design
 
     across = min(rows, columns) * pitch / 2 if width is None else width * 1e3
-    design = Design(mask, (rows, columns), pitch, across, feature, gap * 1e3, distance * 1e6, seed)
+    first_zone = None if constant is None else constant * 1e3
+    lengths = pitch, across, feature, gap * 1e3, distance * 1e6
+    design = Design(mask, (rows, columns), *lengths, seed, first_zone)
     path = save_design(design, out, bayer)
     cells, side = design.pattern
     size = f"{len(cells) * side / 1000:.2f} mm wide, {float(cells.mean()):.0%} open"
@@ -78,7 +86,7 @@ def calibrate(
     out: shared.Out,
     dark: Annotated[list[Path] | None, _frames("Frames with that source off.")] = None,
     white: Annotated[
-        list[Path] | None, _frames("Frames of an even white scene, for shading and colour.")
+        list[Path] | None, _frames("Frames of an even white scene, for shading, gain and colour.")
     ] = None,
     faces: Annotated[
         list[Path] | None, _frames("Captures of faces, for shading without a white scene.")
@@ -88,6 +96,9 @@ def calibrate(
         float | None, Option(min=0, help="In counts.", show_default="from --dark")
     ] = None,
     white_level: Annotated[float | None, Option(min=1, help="In counts; 4095 for 12 bits.")] = None,
+    curve: shared.CurveOption = None,
+    raw_format: shared.RawFormat = None,
+    raw_width: shared.RawWidth = None,
     turn: Annotated[
         Literal["0", "90", "180", "270"], Option(help="Degrees anticlockwise to upright.")
     ] = "0",
@@ -96,6 +107,7 @@ def calibrate(
     """Write a camera file from a real camera's own frames."""
     from lineament import Restorer
     from lineament.calibration import frames
+    from lineament.cameras.loading import with_format
     from lineament.cameras.readout import Readout
     from lineament.files.listing import CAPTURES, list_inputs
 
@@ -108,5 +120,6 @@ def calibrate(
     points = listed(point, [])
     given = frames.Frames(points, *(listed(paths, points) for paths in (dark, white, faces)))
     readout = Readout(black_level, white_level, bayer, turn=int(turn), mirror=mirror)
+    readout = with_format(readout, curve, raw_format, raw_width, None)
     path, notes = frames.calibrate(given, readout, Restorer().finder, out)
     say(f"{path}: {'; '.join(notes)}")

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 _CONDITIONS = "simulated"
 _METHODS = "baseline,inferred,anchored"
+_SOLVERS = "wiener,admm,fista,anchored"
 _WHO = "Who is compared with whom"
 
 
@@ -45,8 +46,8 @@ def evaluate(
     methods: Annotated[
         str | None,
         Option(
-            help="From baseline, linear, uhsr, inferred, anchored, correlation, enhanced, mapped"
-            " and template; or your own, also as FILE.py:NAME.",
+            help="From baseline, linear, uhsr, inferred, anchored; wiener, admm, fista;"
+            " correlation, enhanced, mapped and template; or your own, also as FILE.py:NAME.",
             show_default=_METHODS,
         ),
     ] = None,
@@ -60,6 +61,16 @@ def evaluate(
             "--real", help="FACES are real pictures, videos or captures: restore them as they are."
         ),
     ] = False,
+    truths: Annotated[
+        Path | None,
+        Option(
+            exists=True,
+            file_okay=False,
+            metavar="DIR",
+            help="What real captures showed, by name. Each solver's scene is scored against it.",
+            rich_help_panel=shared.LENSLESS,
+        ),
+    ] = None,
     results: Annotated[
         list[str] | None,
         Option(metavar="NAME=DIR", help="Also score another tool's results. May be repeated."),
@@ -145,13 +156,16 @@ def evaluate(
     seed: shared.Seed = 0,
 ) -> None:
     """Degrade sharp faces, restore them, and score fidelity, recognition and fairness."""
+    real = real or bool(truths)
     for clash, message in (
         (study and conditions, "--study chooses its own conditions"),
         (
             real and (study or conditions or unaligned),
             "--real degrades nothing, so it takes no conditions",
         ),
-        (camera and not real, "--camera is for --real captures"),
+        (camera and (study or psf), "--camera excludes --study and --psf"),
+        (truths and not (psf or camera), "--truths needs --psf or --camera"),
+        (truths and (results or aligned), "--truths excludes --results and --aligned"),
         (gallery and (pairs or both), "--gallery excludes --pairs and --both"),
         (faces[1:] and (pairs or study in ("distance", "masks")), "this takes one folder of faces"),
     ):
@@ -161,24 +175,33 @@ def evaluate(
     from lineament import Settings
     from lineament.evaluation.baselines import PRIOR_FACES, FacePrior
     from lineament.evaluation.benchmark import REAL, readable_faces
-    from lineament.evaluation.conditions import GROUPS, condition, needs_prior, read_mask
+    from lineament.evaluation.conditions import GROUPS, condition, needs_prior, read_mask, through
     from lineament.evaluation.contenders import Outside
     from lineament.evaluation.export import claim
     from lineament.evaluation.run import Evaluation, gather_sets
     from lineament.evaluation.shots import Condition
     from lineament.evaluation.spec import BenchmarkSpec
     from lineament.evaluation.studies import STUDIES
+    from lineament.evaluation.truths import Truths
     from lineament.files.listing import list_inputs
+    from lineament.physics import Separable
 
     plan, lens = STUDIES.get(study or ""), CameraOptions(psf if real else None, camera)
     planned: dict[str, Condition | None] = {REAL: None}
-    if not real:
+    loaded = lens.load()
+    if loaded and not real:
+        grounds = _split(conditions or ("dark,room" if loaded.room_size else "dark"))
+        planned = {name: through(loaded, name) for name in grounds}
+    elif not real:
         mask, names = (
             read_mask(psf),
             _split(",".join(GROUPS.get(n, n) for n in _split(conditions or _CONDITIONS))),
         )
         planned = {**plan.conditions(mask)} if plan else {n: condition(n, mask) for n in names}
-    chosen = plan.methods if plan and not methods else _split(methods or _METHODS)
+    usual = _METHODS
+    if truths and loaded:
+        usual = "linear,anchored" if isinstance(loaded.psf, Separable) else _SOLVERS
+    chosen = plan.methods if plan and not methods else _split(methods or usual)
     spectrum = None
     if not real and "baseline" in chosen and any(map(needs_prior, planned.values())):
         items = list_inputs([prior] if prior else faces).inputs[:PRIOR_FACES]
@@ -206,7 +229,8 @@ def evaluate(
         outside,
         aligned,
         unaligned,
-        lens.load(),
+        loaded if real else None,
+        Truths.of(truths, any(map(truths.samefile, faces))) if truths else None,
     )
     (benchmark,) = (spec.build() for _ in track([spec], "Loading the models"))
     known = gallery or (faces if plan and plan.needs_gallery and not pairs else [])

@@ -35,6 +35,13 @@ def simulate(
     camera: shared.CameraFile = None,
     boundary: shared.BoundaryOption = None,
     transfer: shared.TransferOption = None,
+    room: Annotated[
+        bool,
+        Option(
+            help="Before a cropped camera, the picture hangs in a lit room; or on black.",
+            rich_help_panel=LENSLESS,
+        ),
+    ] = True,
     bits: Annotated[
         int | None, Option(help="Quantise to this depth.", rich_help_panel=LENSLESS)
     ] = None,
@@ -54,7 +61,7 @@ def simulate(
     """
     lens = CameraOptions(psf, camera, boundary, transfer)
     distant, noisy = (size, blur, jpeg) != (None, 0, None), noise or electrons or bits
-    if condition and (camera or boundary or transfer or distant or noisy):
+    if condition and (camera or boundary or transfer or distant or noisy or not room):
         raise SettingsError(
             "--condition fixes the camera; it takes only --psf, --unaligned and --seed"
         )
@@ -76,9 +83,8 @@ def simulate(
             conditions.condition(condition, conditions.read_mask(psf)), unaligned
         )
     elif loaded := lens.load():
-        simulation = Simulation(
-            replace(loaded, sensor=Sensor(electrons, noise / 255, bits)) if noisy else loaded
-        )
+        loaded = replace(loaded, sensor=Sensor(electrons, noise / 255, bits)) if noisy else loaded
+        simulation = Simulation(loaded, room=room)
     else:
         sensor = Sensor(electrons, noise / 255, 8)
         simulation = Simulation(DistantCamera((size or 0, size or 0), blur, sensor, jpeg))

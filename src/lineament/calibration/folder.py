@@ -25,7 +25,7 @@ CAMERA_NAME = "camera.toml"
 
 def claim(folder: Path) -> None:
     """A calibration may have taken hours, so none is ever replaced."""
-    for name in (CAMERA_NAME, "psf.npy", "dark.npy", "shading.npy", "mask.svg"):
+    for name in (CAMERA_NAME, "psf.npy", "dark.npy", "flat.npy", "shading.npy", "mask.svg"):
         if (folder / name).exists():
             raise InputError(f"{folder / name} already exists; choose another folder")
 

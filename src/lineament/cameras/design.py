@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from lineament.cameras.masks import make_mask
+from lineament.cameras.masks import make_mask, zone_mask
 from lineament.errors import SettingsError
 from lineament.options import Mask
 from lineament.pixels import Size
@@ -19,7 +19,7 @@ _BANDS = ((0.59, 0.61, 0.63), (0.51, 0.535, 0.56), (0.44, 0.46, 0.48))
 """Micrometres: three wavelengths each for red, green and blue."""
 _DRAWN_FINER = 4
 """Curved patterns are drawn on cells this much finer than their smallest feature."""
-_MOST_SAMPLES = 4096
+_LEAST_CELLS, _MOST_SAMPLES = 1024, 4096
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,7 @@ class Design:
         feature: Its smallest opening.
         gap: From the mask to the sensor.
         distance: From the face to the mask.
+        constant: Of a zone plate that is open where cos(π r² / constant²) > 0. It sets `feature`.
     """
 
     mask: Mask
@@ -44,8 +45,13 @@ class Design:
     gap: float
     distance: float
     seed: int = 0
+    constant: float | None = None
 
     def __post_init__(self) -> None:
+        if self.constant is not None:
+            if self.mask != "zone" or not 0 < self.constant < self.width / 2:
+                raise SettingsError("a constant is a zone plate's, and less than half its width")
+            object.__setattr__(self, "feature", min(self.constant**2 / self.width, self.width / 8))
         for name in ("pitch", "width", "feature", "gap", "distance"):
             if not 0 < getattr(self, name) < math.inf:
                 raise SettingsError(f"{name} must be positive")
@@ -56,7 +62,12 @@ class Design:
     def pattern(self) -> tuple[Tensor, float]:
         """(n, n) cells, 1 where open, and the side of each."""
         finer = 1 if self.mask in ("random", "mura", "mls") else _DRAWN_FINER
-        cells = make_mask(self.mask, int(self.width / self.feature) * finer, finer, self.seed)
+        count = int(self.width / self.feature) * finer
+        if self.constant:  # Exactly as wide as stated, and finely drawn however few its rings are.
+            count = max(count, _LEAST_CELLS)
+            reach = self.width * (count - 1) / count / 2
+            return zone_mask(count, (reach / self.constant) ** 2 / 2)[0], self.width / count
+        cells = make_mask(self.mask, count, finer, self.seed)
         return (cells[0] > 0.5).float(), self.feature / finer
 
     def psf(self) -> Tensor:

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from lineament.cameras.setup import Setup
 from lineament.errors import InputError, SettingsError
@@ -98,8 +99,22 @@ class LenslessCamera:
     def light(self, scene: Tensor) -> Tensor:
         return to_linear(scene) if self.transfer == "linear" else scene
 
+    @property
+    def room_size(self) -> Size | None:
+        """Of all that a cropped sensor sees; None if no light reaches it from beyond its field."""
+        is_closed = self.boundary == "circular" or self.setup.field or self.setup.room is False
+        if is_closed or isinstance(self.psf, Separable):
+            return None
+        (height, width), (down, across) = self.size, self.convolution.reach
+        return height + 2 * down, width + 2 * across
+
     def capture(self, scene: Tensor, rng: np.random.Generator) -> Tensor:
-        """The raw frame for an sRGB scene of `scene_size`."""
-        light = self.light(scene) * self.setup.shading_at(self.scene_size).to(scene)
-        read = self.sensor.read(self.optics(light) / (self.gain or 1), rng)
+        """The raw frame for an sRGB scene of `scene_size`, or of `room_size`."""
+        optics, shading = self.optics, self.setup.shading_at(self.scene_size).to(scene)
+        if size_of(scene) != self.scene_size and size_of(scene) == self.room_size:
+            optics = Convolve(self.convolution.psf, self.size, size_of(scene))
+            down, across = optics.corner
+            margins = across, across, down, down
+            shading = F.pad(shading.expand(1, *self.size), margins, "replicate")
+        read = self.sensor.read(optics(self.light(scene) * shading) / (self.gain or 1), rng)
         return self.setup.readout.record(read)

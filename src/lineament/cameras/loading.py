@@ -63,7 +63,7 @@ def lensless_camera(
     if psf_scale is not None and not 0.05 <= psf_scale <= 20:
         raise SettingsError(f"the PSF's scale must be from 0.05 to 20, not {psf_scale}")
     readout = Readout(black_level, bayer=bayer, corner_gain=corner_gain)
-    readout = _completed(readout, curve, raw_format, raw_width, flat)
+    readout = with_format(readout, curve, raw_format, raw_width, flat)
     refocus = False if psf_scale and refocus is None else refocus
     setup, size = Setup(readout, refocus=refocus, room=room, trusted=trust_psf), None
     if isinstance(psf, Tensor) and (psf.requires_grad or not psf.is_cpu):
@@ -106,7 +106,7 @@ def build_camera(file: CameraFile, folder: Path) -> LenslessCamera:
     levels = sensor.black_level, sensor.white_level
     readout = Readout(*levels, sensor.bayer, sensor.balance, scene.turn, scene.mirror, dark)
     with _field("sensor"):
-        readout = _completed(
+        readout = with_format(
             replace(readout, corner_gain=sensor.corner_gain),
             sensor.curve,
             sensor.format,
@@ -131,9 +131,10 @@ def build_camera(file: CameraFile, folder: Path) -> LenslessCamera:
     return LenslessCamera(optics, file.boundary, file.transfer, file.gain, noise, setup, size)
 
 
-def _completed(
+def with_format(
     readout: Readout, curve: Curve | None, form: str | None, width: int | None, flat: Source | None
 ) -> Readout:
+    """With its tone curve, raw format and width, and a white frame's gain."""
     if width and not form:
         raise SettingsError("a raw width needs a raw format")
     if form:

@@ -43,6 +43,11 @@ class Packing:
             )
         return cls(cast(Bayer, found[1] or "none"), int(found[2]), bool(found[3]), width)
 
+    @property
+    def name(self) -> str:
+        colours = "R" if self.bayer == "none" else f"S{self.bayer}"
+        return f"{colours}{self.bits}{'_CSI2P' * self.packed}"
+
     def unpack(self, frame: RawFrame) -> RawFrame:
         """A frame that is no longer bytes only loses its padding."""
         values = frame.values

@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
@@ -14,7 +13,7 @@ from lineament.cameras.loading import lensless_camera
 from lineament.cameras.masks import diffuser_psf
 from lineament.evaluation.shots import Rng, Shot
 from lineament.faces.alignment import Square
-from lineament.faces.staging import cluttered, off_centre, over
+from lineament.faces.staging import lit_room, off_centre, over
 from lineament.physics import Convolve, Sensor
 from lineament.physics.convolution import rescale
 from lineament.pixels import to_array, to_bytes, to_display, to_linear
@@ -59,9 +58,9 @@ class Bench:
             else Square(Square.whole(SENSOR).centre, _FACE)
         )
         optics = Convolve(rescale(self.psf, self.nearer).clamp_min(0), SENSOR, _SCENE)
-        wall = cluttered(torch.full((3, *_SCENE), self.wall), self.rectangles, (0.05, 0.45), rng)
+        wall = lit_room(_SCENE, rng, self.wall, self.rectangles)
         in_room = square.rescaled(1, -complex(*optics.corner[::-1]))
-        light = optics(to_linear(over(face, in_room, to_display(wall))))
+        light = optics(to_linear(over(face, in_room, wall)))
         capture = self._saved(Sensor(_ELECTRONS).read(light / light.max(), rng))
         return Shot([capture], face, self.lensless, square, is_informed=False, by_detector=True)
 

@@ -13,12 +13,13 @@ from lineament.cameras.lensless import LenslessCamera
 from lineament.errors import InputError
 from lineament.evaluation.baselines import FacePrior
 from lineament.evaluation.contenders import METHODS, Attempt, Contest, Outside
-from lineament.evaluation.measures import Look, psnr, sharpness, skin_colour
+from lineament.evaluation.measures import Look, psnr, sharpness, skin_colour, ssim
 from lineament.evaluation.shots import Condition, Shot
-from lineament.evaluation.subjects import Subject, Template, read_framed
+from lineament.evaluation.subjects import Subject, Template, main_face, read_framed
+from lineament.evaluation.truths import Place, Truths
 from lineament.faces.alignment import Square, crop
 from lineament.files.listing import Input
-from lineament.files.pictures import read_face
+from lineament.files.pictures import read_face, read_picture
 from lineament.methods.registry import find_method
 from lineament.networks.recogniser import Recogniser
 from lineament.networks.refiner import SIZE
@@ -28,6 +29,7 @@ from lineament.problems.problem import FULL
 
 REAL = "real"
 """The condition of footage that is taken as it is."""
+_TRUTH_SIDE = 512
 SHOWCASE = 3
 """So many faces of each set keep pictures large enough for a figure."""
 Templates = tuple[Template, ...]
@@ -36,7 +38,7 @@ Templates = tuple[Template, ...]
 
 @dataclass(frozen=True)
 class Score:
-    """One face, under one condition, by one method. Real footage has no truth to be scored by."""
+    """One face, under one condition, by one method. Real footage may have no truth."""
 
     file: str
     condition: str
@@ -57,6 +59,7 @@ class Score:
     """How far the mean colour of the skin has moved, as CIE 1976's ΔE."""
     set: str = ""
     person: str = ""
+    ssim: float | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,6 +108,8 @@ class Benchmark:
     """Each face is moved and turned within a larger scene, before the camera sees it."""
     camera: LenslessCamera | None = None
     """Of real captures."""
+    truths: Truths | None = None
+    """Of those; each method's whole scene is then scored."""
 
     def __post_init__(self) -> None:
         for method in self.methods:
@@ -127,6 +132,8 @@ class Benchmark:
         """Every condition and method, for the `index`th face of its set."""
         if REAL in self.conditions:
             shot = Shot([subject.path], camera=self.camera, is_informed=False)
+            if self.truths:
+                return [self._scene_case(subject, shot, self.truths.find(subject.path), index)]
             return [self._case(subject, REAL, shot, None, index)]
         usual, cases = _Truth(self.read(subject.path), self), []
         for name, condition in self.conditions.items():
@@ -140,6 +147,43 @@ class Benchmark:
                 truth = _Truth(to_rgb(shot.truth), self)
             cases.append(self._case(subject, name, shot, truth, index))
         return cases
+
+    def _scene_case(self, subject: Subject, shot: Shot, path: Path | None, index: int) -> Case:
+        """The truth's place is found once, so that every method is scored on the same pixels."""
+        assert path
+        whole = to_rgb(read_picture(path).pixels)
+        truth = from_array(preview(whole, _TRUTH_SIDE))
+        contest = Contest(self.restorer, shot, aligned=False)
+        attempts = contest.run(self.methods)
+        scenes = {name: one.scene for name, one in attempts.items() if one.scene is not None}
+        places = (Place.of(truth, scene) for scene in scenes.values())
+        if (place := next(filter(None, places), None)) is None:
+            raise InputError(f"{subject.path}: no solution shows anything like {path}")
+        squares = [face.square for face in self.restorer.finder.survey(truth)]
+        square = squares[main_face(squares, size_of(truth))] if squares else None
+
+        def templates_of(picture: Tensor) -> Templates:
+            return self.templates(crop(picture, square, SIZE) if square else picture)
+
+        pictures = {name: place.cut(to_rgb(scene), truth) for name, scene in scenes.items()}
+        templates, known = [*map(templates_of, pictures.values())], templates_of(truth)[0]
+        scores = [
+            Score(
+                subject.file,
+                REAL,
+                name,
+                attempts[name].face is not None,
+                float(own[0] @ known) if square else None,
+                psnr(picture, truth),
+                set=subject.set,
+                person=subject.person,
+                ssim=ssim(picture, truth),
+            )
+            for (name, picture), own in zip(pictures.items(), templates, strict=True)
+        ]
+        side = 2 * SIZE if index < SHOWCASE else SIZE
+        shown = {name: preview(x, side) for name, x in (pictures | {"truth": truth}).items()}
+        return Case(REAL, scores, templates, shown, contest.models)
 
     def _by_detector(self, face: Tensor | None) -> Tensor | None:
         """Framed by YuNet's points alone, as another tool's user would."""
@@ -193,6 +237,7 @@ class _Truth:
             identity=identity,
             own_identity=own[0] if own else None,
             psnr=psnr(small, self.small),
+            ssim=ssim(small, self.small),
             skin_lightness=float(self._skin[0]),
             skin_shift=float(np.linalg.norm(skin_colour(small) - self._skin)),
         )

@@ -18,7 +18,7 @@ from lineament.cameras.psfs import read_psfs
 from lineament.cameras.readout import Readout
 from lineament.errors import SettingsError
 from lineament.evaluation.bench import SENSOR, Bench
-from lineament.evaluation.shots import Condition, Masked, Ordinary, Rng
+from lineament.evaluation.shots import Condition, Masked, Ordinary, Rng, Staged
 from lineament.networks.refiner import SIZE
 from lineament.physics import Defocus, Jpeg, Motion, Relight, Resize, Sensor, Sharpen, VideoCodec
 from lineament.physics.encoding import Filter
@@ -34,6 +34,8 @@ _BENCH: dict[str, dict[str, Any]] = {
     "shaded": {"corner_gain": 2},
     "nearer": {"nearer": 1.02},
 }
+GROUNDS = "dark", "wall", "room"
+_USUAL_ELECTRONS = 100_000
 GROUPS = {
     "simulated": "paper,bright,dim,clean-44,clean-32,clean-16,cctv-44,burst-44",
     "field": "motion-64,defocus-128,interlaced-64,night-64,backlit-64,sharpened-44,forwarded-44,"
@@ -73,6 +75,15 @@ def condition(name: str, mask: Tensor | None = None) -> Condition:
         raise SettingsError(f"there is no condition {name!r}; use {known}")
     ordinary = Ordinary(partial(_ordinary, kind, int(side)))
     return replace(ordinary, colours=_infrared) if kind == "night" else ordinary
+
+
+def through(camera: LenslessCamera, name: str) -> Condition:
+    """One of `GROUNDS`, before a camera of the user's."""
+    if name not in GROUNDS:
+        raise SettingsError(f"with --camera the conditions are {', '.join(GROUNDS)}, not {name!r}")
+    if camera.sensor.electrons is None:
+        camera = replace(camera, sensor=replace(camera.sensor, electrons=_USUAL_ELECTRONS))
+    return Staged(camera, **_BENCH[name])
 
 
 def _checked(mask: Tensor, size: tuple[int, int], name: str) -> Tensor:

@@ -21,7 +21,9 @@ from lineament.pixels import from_array, size_of, warp
 from lineament.solvers.correlation import correlation
 
 TEMPLATE_STAGES = ("enhanced", "mapped", "template")
-LENSLESS_ONLY = ("correlation", *TEMPLATE_STAGES)
+SOLVERS = ("wiener", "admm", "fista")
+"""The method `linear`, with each of these."""
+LENSLESS_ONLY = (*SOLVERS, "correlation", *TEMPLATE_STAGES)
 METHODS = ("baseline", "linear", "uhsr", "inferred", "anchored", *LENSLESS_ONLY)
 
 
@@ -31,6 +33,8 @@ class Attempt:
     """None if no face came out."""
     face: Face | None = None
     """Where it is one of Lineament's results."""
+    scene: Tensor | None = None
+    """Of a real capture."""
 
 
 class Contest:
@@ -54,6 +58,8 @@ class Contest:
         shot = self._shot
         if method == "inferred":
             return self._restore(method="anchored", detail=0)
+        if method in SOLVERS:
+            return self._restore(method="linear", solver=method)
         if method not in ("baseline", "correlation"):
             return self._restore(method=method)
         if not shot.is_informed:
@@ -88,12 +94,14 @@ class Contest:
         )
         self.models |= result.record.models
         squares = [Square.from_corners(face.record.square) for face in result.faces]
+        is_real = shot.camera and shot.truth is None
+        scene = from_array(result.scene.array) if is_real and result.scene else None
         if not squares:
-            return Attempt(None)
+            return Attempt(None, scene=scene)
         face = result.faces[
             main_face(squares, (result.record.input.height, result.record.input.width))
         ]
-        return Attempt(self._framed(face.array, face), face)
+        return Attempt(self._framed(face.array, face), face, scene)
 
     def _framed(self, array: NDArray[np.uint8], face: Face) -> Tensor:
         """In the truth's square, where that is known, so that framing does not count."""

@@ -23,6 +23,14 @@ def psnr(result: Tensor, truth: Tensor) -> float:
     return min(-10 * math.log10(error), _EXACT_DB) if error else _EXACT_DB
 
 
+def ssim(result: Tensor, truth: Tensor) -> float:
+    """Wang and others' structural similarity, with their Gaussian window; the colours' mean."""
+    moments = (result, truth, result.square() + truth.square(), result * truth)
+    a, b, squares, product = (blur(x, 1.5)[:, 5:-5, 5:-5] for x in moments)
+    level = (2 * a * b + 1e-4) / (a * a + b * b + 1e-4)
+    return float((level * (2 * (product - a * b) + 9e-4) / (squares - a * a - b * b + 9e-4)).mean())
+
+
 def band_contrasts(face: Tensor) -> Tensor:
     """Of a 1024-pixel face: the spread of the differences of Gaussians at σ 1−2, 2−4 and 4−8."""
     grey = to_grey(face)

@@ -1,5 +1,6 @@
 """Figures about lensless cameras: one camera's conditioning, and which mask keeps most identity."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
@@ -10,6 +11,7 @@ from torch.nn import functional as F
 
 from lineament.cameras.lensless import LenslessCamera
 from lineament.cameras.masks import make_mask
+from lineament.evaluation.conditions import through
 from lineament.evaluation.shots import Condition, Masked
 from lineament.evaluation.summary import Row
 from lineament.files.figures import save_figure
@@ -22,6 +24,7 @@ from lineament.solvers.binning import bin_psf
 from lineament.solvers.spectrum import frequencies
 
 LIGHT_LEVELS = (4_000, 40_000, 400_000, 4_000_000)
+ROOM_LEVELS = (40_000, 400_000)
 
 
 def masked_camera(kind: Mask, electrons: float, size: int = SIZE) -> LenslessCamera:
@@ -33,11 +36,18 @@ def masked_camera(kind: Mask, electrons: float, size: int = SIZE) -> LenslessCam
 
 
 def mask_conditions() -> dict[str, Condition]:
-    return {
-        f"{kind}-{level}": Masked(masked_camera(kind, level))
-        for kind in get_args(Mask)
-        for level in LIGHT_LEVELS
-    }
+    """Each mask before a circular sensor, and before a cropped one in a lit room."""
+    conditions: dict[str, Condition] = {}
+    for kind in get_args(Mask):
+        for level in LIGHT_LEVELS:
+            conditions[f"{kind}-{level}"] = Masked(masked_camera(kind, level))
+        for level in ROOM_LEVELS:
+            camera = masked_camera(kind, level)
+            psf = camera.convolution.psf.roll((SIZE // 4, SIZE // 4), (1, 2))
+            conditions[f"{kind}-{level}-room"] = through(
+                replace(camera, psf=psf, boundary="cropped"), "room"
+            )
+    return conditions
 
 
 def _by_mask(rows: list[Row]) -> dict[str, list[float]]:
@@ -50,18 +60,23 @@ def _by_mask(rows: list[Row]) -> dict[str, list[float]]:
 
 
 def mask_table(rows: list[Row]) -> dict[str, list[str]]:
-    columns = {kind: [f"{x:.3f}" for x in values] for kind, values in _by_mask(rows).items()}
-    return {"Electrons": [f"{level:,}" for level in LIGHT_LEVELS], **columns}
+    return {
+        "Scene": ["circular"] * len(LIGHT_LEVELS) + ["room"] * len(ROOM_LEVELS),
+        "Electrons": [f"{level:,}" for level in (*LIGHT_LEVELS, *ROOM_LEVELS)],
+        **{kind: [f"{x:.3f}" for x in values] for kind, values in _by_mask(rows).items()},
+    }
 
 
 def plot_masks(rows: list[Row], path: Path) -> Path:
     figure = Figure(figsize=(6.5, 4.5), dpi=110, layout="constrained")
-    axes = figure.subplots()
+    axes, count = figure.subplots(), len(LIGHT_LEVELS)
     for kind, values in _by_mask(rows).items():
-        axes.semilogx(LIGHT_LEVELS, values, "o-", label=kind)
+        (line,) = axes.semilogx(LIGHT_LEVELS, values[:count], "o-", label=kind)
+        axes.semilogx(ROOM_LEVELS, values[count:], "s--", color=line.get_color())
     axes.set(
         xlabel="Electrons per pixel, behind a half-open mask",
         ylabel=f"Identity ({rows[-1].method})",
+        title="Dashed: a cropped sensor in a lit room",
     )
     axes.grid(alpha=0.3)
     axes.legend()
@@ -73,9 +88,10 @@ def draw_camera(camera: LenslessCamera, path: Path) -> Path:
     figure = Figure(figsize=(14, 4.4), dpi=110, layout="constrained")
     first, second, third = figure.subplots(1, 3)
     if isinstance(camera.psf, Separable):
-        for axes, (name, matrix) in zip(
+        for axes, (name, planes) in zip(
             (first, second), camera.psf.state_dict().items(), strict=True
         ):
+            matrix = planes.reshape(-1, *size_of(planes)).mean(0)
             axes.imshow(matrix.numpy(), cmap="gray", aspect="auto")
             axes.set_title(f"The {name} matrix")
             singular = torch.linalg.svdvals(matrix)

@@ -79,6 +79,10 @@ def gather_sets(
     for folder, name in zip(folders, names, strict=True):
         name = str(folder) if names.count(name) > 1 else name
         subjects = list_subjects(folder, name, template, kinds, leave_out)
+        if benchmark.truths:
+            subjects = [one for one in subjects if benchmark.truths.find(one.path)]
+            if not subjects:
+                raise InputError(f"no capture in {folder} has a truth of its name")
         listed = read_pairs(pairs, subjects) if pairs else None
         sets.append(DataSet.of(subjects, gallery, listed, both or real, limit))
     return sets

@@ -11,12 +11,14 @@ from lineament.cameras.burst import BurstCamera
 from lineament.cameras.distant import DistantCamera
 from lineament.cameras.lensless import LenslessCamera
 from lineament.faces.alignment import Square
-from lineament.faces.staging import in_scene
+from lineament.faces.staging import in_scene, lit_room, off_centre, over
 from lineament.files.pictures import Source, from_memory
 from lineament.networks.refiner import SIZE
-from lineament.pixels import resize, stretch
+from lineament.pixels import resize, size_of, stretch
 
 Rng = np.random.Generator
+_FILLS = 0.7
+"""Of a mask's field, where a face must be found in it."""
 _SPAN = 2
 """A scene around an unaligned face is so many of its squares wide."""
 
@@ -95,5 +97,34 @@ class Masked:
 
     def shoot(self, face: Tensor, rng: Rng, unaligned: bool = False) -> Shot:
         size = self.lensless.scene_size
-        scene, square = in_scene(face, size, 0.7 * min(size), rng) if unaligned else (face, None)
+        scene, square = in_scene(face, size, _FILLS * min(size), rng) if unaligned else (face, None)
         return Shot([self.lensless.capture(resize(scene, size), rng)], face, self.lensless, square)
+
+
+@dataclass(frozen=True)
+class Staged:
+    """Any lensless camera, with a face in its field that restoring must find.
+
+    Attributes:
+        lensless: With its own noise.
+        wall: The light of the rest of the scene.
+        rectangles: How many hang on that wall.
+    """
+
+    lensless: LenslessCamera
+    wall: float = 0.0
+    rectangles: int = 0
+
+    def shoot(self, face: Tensor, rng: Rng, unaligned: bool = False) -> Shot:
+        camera, size = self.lensless, self.lensless.scene_size
+        side = _FILLS * min(size) * (camera.setup.field or 1)
+        square = (
+            off_centre(size, side, rng) if unaligned else Square(Square.whole(size).centre, side)
+        )
+        ground = lit_room(camera.room_size or size, rng, self.wall, self.rectangles)
+        down, across = np.subtract(size_of(ground), size) / 2
+        capture = camera.capture(
+            over(face, square.rescaled(1, -complex(across, down)), ground), rng
+        )
+        pitch = 1 if camera.setup.readout.bayer in (None, "none") else 2
+        return Shot([capture], face, camera, square.rescaled(pitch), is_informed=False)

@@ -16,6 +16,7 @@ from lineament.errors import InputError
 from lineament.evaluation.bench import Bench
 from lineament.evaluation.benchmark import at_size
 from lineament.evaluation.shots import Condition, Rng
+from lineament.faces.staging import hung, lit_room
 from lineament.files.arrays import encode_npy
 from lineament.files.atomic import write_atomically
 from lineament.files.captures import read_capture
@@ -34,6 +35,8 @@ class Simulation:
     camera: Condition | LenslessCamera | DistantCamera
     """A distant camera's size is that of the picture's longer side."""
     unaligned: bool = False
+    room: bool = True
+    """Before a cropped camera, the picture hangs in a lit room."""
 
     def record(self, source: Path, base: Path, seed: int) -> Path:
         """As BASE.npy or BASE.png, or for a burst in the folder BASE; gives that path."""
@@ -63,13 +66,22 @@ class Simulation:
     def _frames(self, scene: Tensor, rng: Rng) -> tuple[list[Source], bool]:
         """And whether they are lensless."""
         if isinstance(self.camera, LenslessCamera):
-            return [self.camera.capture(fit(scene, self.camera.scene_size), rng)], True
+            return [record_lensless(self.camera, scene, self.room, rng)], True
         if isinstance(self.camera, DistantCamera):
             shrink = self.camera.size[0] / max(size_of(scene))
             height, width = (max(round(length * shrink), 1) for length in size_of(scene))
             return [replace(self.camera, size=(height, width)).capture(scene, rng)], False
         shot = self.camera.shoot(scene, rng, self.unaligned)
         return shot.frames, shot.camera is not None
+
+
+def record_lensless(camera: LenslessCamera, picture: Tensor, room: bool, rng: Rng) -> Tensor:
+    """With the picture as large as fits into the field; around it is a lit room, or black."""
+    if room and camera.room_size:
+        return camera.capture(
+            hung(picture, camera.scene_size, lit_room(camera.room_size, rng)), rng
+        )
+    return camera.capture(fit(picture, camera.scene_size), rng)
 
 
 def plan(inputs: list[Path], folder: Path, leave_out: list[Path]) -> list[tuple[Input, Path]]:

@@ -10,6 +10,7 @@ from lineament.evaluation.benchmark import Benchmark
 from lineament.evaluation.contenders import TEMPLATE_STAGES, Outside
 from lineament.evaluation.measures import Look
 from lineament.evaluation.shots import Condition
+from lineament.evaluation.truths import Truths
 from lineament.networks.recogniser import Recogniser
 from lineament.options import Scaling
 from lineament.pipeline.restorer import Restorer, networks_of
@@ -30,6 +31,7 @@ class BenchmarkSpec:
     aligned: bool
     unaligned: bool
     camera: LenslessCamera | None
+    truths: Truths | None = None
 
     def build(self) -> Benchmark:
         networks = networks_of(self.settings)
@@ -47,6 +49,7 @@ class BenchmarkSpec:
             self.aligned,
             self.unaligned,
             self.camera,
+            self.truths,
         )
         if any(isinstance(each, Bench) for each in self.conditions.values()):
             _ = networks.detector  # Without it, every face would fail alike.

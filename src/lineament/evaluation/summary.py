@@ -30,6 +30,7 @@ class Row:
     look: float | None
     measured_ipd: float | None
     residual: float | None
+    ssim: float | None
 
 
 def grouped(scores: list[Score]) -> dict[tuple[str, str, str], list[Score]]:
@@ -78,4 +79,5 @@ def _row(key: tuple[str, str, str], group: list[Score]) -> Row:
         look=mean("look"),
         measured_ipd=mean("measured_ipd"),
         residual=mean("residual"),
+        ssim=mean("ssim"),
     )

@@ -53,6 +53,7 @@ def fidelity_table(rows: list[Row]) -> Table:
             "Identity": number(row.identity, 3, row.identity_margin),
             "By its own": number(row.own_identity, 3, row.own_identity_margin),
             "PSNR": number(row.psnr, 2, row.psnr_margin),
+            "SSIM": number(row.ssim, 3),
             "Rank 1": number(row.rank1, 2),
             "Sharpness": " ".join(number(band, 2) for band in row.sharpness or ()),
             "Look": number(row.look, 3),

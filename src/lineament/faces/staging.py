@@ -4,9 +4,10 @@ import cv2
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from lineament.faces.alignment import Square, inverse
-from lineament.pixels import Size, blur, resize, size_of, warp
+from lineament.pixels import Size, blur, fit, resize, size_of, to_display, to_grey, warp
 
 Rng = np.random.Generator
 
@@ -30,11 +31,24 @@ def cluttered(ground: Tensor, count: int, levels: tuple[float, float], rng: Rng)
     """With so many rectangles, from a thirty-second to ten thirty-seconds of its width."""
     ground, size = ground.clone(), np.array(size_of(ground))
     for _ in range(count):
-        down, across = (rng.uniform(1, 10, 2) * size[1] / 32).astype(int)
+        down, across = (rng.uniform(1, 10, 2) * size[1] / 32).astype(int).clip(0, size)
         top, left = rng.integers(size - (down, across) + 1)
         colour = torch.from_numpy(rng.uniform(*levels, (3, 1, 1))).float()
         ground[:, top : top + down, left : left + across] = colour
     return ground
+
+
+def lit_room(size: Size, rng: Rng, wall: float = 0.25, rectangles: int = 40) -> Tensor:
+    """In sRGB: a wall of this light, with coloured rectangles on it."""
+    return to_display(cluttered(torch.full((3, *size), wall), rectangles, (0.05, 0.45), rng))
+
+
+def hung(picture: Tensor, field: Size, room: Tensor) -> Tensor:
+    """The room, with the whole picture as large as fits into a field in its middle."""
+    down, across = (np.subtract(size_of(room), field) // 2).tolist()
+    margins = across, across, down, down
+    cover, shown = (F.pad(fit(x, field), margins) for x in (torch.ones_like(picture[:1]), picture))
+    return (room if len(picture) == 3 else to_grey(room)).lerp(shown, cover)
 
 
 def laid(face: Tensor, square: Square, size: Size, border: int) -> Tensor:
