@@ -35,3 +35,7 @@ def identity(judge, a, b):
 
 def is_grey(array):
     return (array[..., :3] == array[..., :1]).all()
+
+
+def likeness(a, b):
+    return np.corrcoef(np.ravel(a), np.ravel(b))[0, 1]

@@ -32,7 +32,7 @@ def new(
     constant: Annotated[
         float | None,
         Option(
-            help="An existing zone plate's innermost radius, in millimetres; replaces --feature."
+            help="c, in millimetres, of an existing zone plate that is open where cos(πr²/c²) > 0."
         ),
     ] = None,
     gap: Annotated[float, Option(help="From mask to sensor, in millimetres.")] = 1.0,
@@ -52,9 +52,9 @@ def new(
     from lineament.cameras.design import Design
 
     across = min(rows, columns) * pitch / 2 if width is None else width * 1e3
-    first_zone = None if constant is None else constant * 1e3
+    zone = None if constant is None else constant * 1e3
     lengths = pitch, across, feature, gap * 1e3, distance * 1e6
-    design = Design(mask, (rows, columns), *lengths, seed, first_zone)
+    design = Design(mask, (rows, columns), *lengths, seed, zone)
     path = save_design(design, out, bayer)
     cells, side = design.pattern
     size = f"{len(cells) * side / 1000:.2f} mm wide, {float(cells.mean()):.0%} open"

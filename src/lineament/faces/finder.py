@@ -31,11 +31,13 @@ class Search:
         smallest: The least side of a face's square, as a share of the picture's longer side.
         detector: It looks like the photographs that YuNet knows.
         any_way_up: It may be upside down or on its side.
+        alike: They are at about one distance, so one that is far smaller is in doubt.
     """
 
     smallest: float = 1 / 40
     detector: bool = True
     any_way_up: bool = False
+    alike: bool = False
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,8 @@ class FaceFinder:
         is_suited = where.detector and longest > _SMALL_PICTURE
         if self._finder == "builtin" or (self._finder == "auto" and not is_suited):
             faces = self._search(picture, longest * where.smallest)
+            if where.alike and faces:
+                faces = self._surer_below(faces, max(face.square.side for face in faces) / 3)
             if where.any_way_up and not faces:
                 faces = self._search_turned(picture)
             return Found(_largest_first(faces), "builtin")
@@ -129,12 +133,12 @@ class FaceFinder:
         )
 
     def _search_deeply(self, picture: Tensor, usual: float) -> list[Detection]:
-        """Down to the faces that the network sees in the picture's own pixels.
+        """Down to the faces that the network sees in the picture's own pixels."""
+        return self._surer_below(self._search(picture, min(usual, SIDES[0])), usual)
 
-        Below the usual size there are more places to try, so each must be as much surer.
-        """
+    def _surer_below(self, faces: list[Detection], usual: float) -> list[Detection]:
+        """Below the usual size there are more places to try, so each must be as much surer."""
         doubt = 1 - self._networks.landmarks.found
-        faces = self._search(picture, min(usual, SIDES[0]))
         return [f for f in faces if 1 - f.score < doubt * (f.square.side / usual) ** 2]
 
     def _search_turned(self, picture: Tensor) -> list[Detection]:

@@ -17,6 +17,7 @@ from lineament.pixels import Size, size_of
 from lineament.solvers.binning import SMALLEST_SIDE, Binned, fill_gaps
 from lineament.solvers.identify import Findings, Fitted, identify
 from lineament.solvers.inversion import Inversion, Light, residual
+from lineament.solvers.psf_check import doubt
 from lineament.solvers.separable import SeparableSolver
 
 
@@ -96,6 +97,7 @@ def fit_capture(
             stated = replace(readout, black_level=frame.black_level)
             camera = replace(camera, setup=replace(camera.setup, readout=stated))
         solution = _convolved(*identify(capture, camera, frame.counts), solver, iterations)
+        solution = replace(solution, doubt=lambda: doubt(camera.convolution.psf))
     counts = readout.white_level or frame.counts
     return replace(solution, pitch=reading.pitch, left_out=left_out, counts=counts)
 
@@ -135,7 +137,6 @@ def _convolved(
         partial(residual, binned),
         sensor_noise=binned.binning * float(binned.spectra.noise(binned.seen.grid).mean().sqrt()),
         mismatch=lambda: None if setup.trusted else fitted.fingerprint.mismatch(),
-        doubt=lambda: fitted.fingerprint.doubt(),
         is_cleared=solver is None and not binned.optics.circular and fitted.camera.spreads_widely,
         binning=binned.binning,
         exact_to=_exact_to(binned) if is_exact else 0.0,

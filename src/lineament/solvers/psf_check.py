@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from lineament.physics.convolution import rescale, squared, transfer_function
-from lineament.pixels import blur
+from lineament.pixels import blur, size_of
 from lineament.solvers.binning import Binned, bin_psf
 from lineament.solvers.spectrum import frequencies
 
@@ -31,12 +31,22 @@ _SMOOTH = 0.03
 """|H|² times the pixels. A mask of single pixels has 1, and a capture under 0.01."""
 
 
+def doubt(psf: Tensor) -> str | None:
+    """What to check about a PSF of unit sum, should the scene show nothing."""
+    size = size_of(psf)
+    gain = squared(torch.fft.rfft2(psf.mean(0)))
+    highest = min(64 / max(size), 0.5)
+    band = (frequencies(size) / highest - 0.75).abs() <= 0.25
+    if gain[band].median() * size[0] * size[1] < _SMOOTH:
+        return "the PSF is as smooth as a capture; it must be a frame of one small light"
+    return None
+
+
 class Fingerprint:
     def __init__(self, binned: Binned) -> None:
         self._binned, seen = binned, binned.seen
         self._psf = binned.optics.psf.mean(0, keepdim=True)
         self._ring = (frequencies(seen.grid) * max(seen.grid) / 2).long()
-        self._coarse = (self._ring - 8).abs() <= 4
         self._count = self._ring.flatten().bincount().clamp_min(1)
         self._used = self._ring_mean((seen.gain / binned.spectra.ridge(seen.grid)[0]).log()) > 0
         # Any rectangle has power along the axes.
@@ -56,13 +66,6 @@ class Fingerprint:
             "the PSF does not explain the capture; is it another camera's, or has the mask moved?"
             " --trust-psf goes on regardless"
         )
-
-    def doubt(self) -> str | None:
-        """What to check, should the scene show nothing."""
-        seen = self._binned.seen
-        if seen.gain[self._coarse].median() * seen.grid[0] * seen.grid[1] < _SMOOTH:
-            return "the PSF is as smooth as a capture; it must be a frame of one small light"
-        return None
 
     def best_plane(self, planes: Tensor) -> int:
         """Of PSFs by depth. A scene that spans many depths gets the middle one of those."""
@@ -106,7 +109,8 @@ class Fingerprint:
         """At the coarse frequencies, where noise is no part of it."""
         seen, capture = self._binned.seen, self._binned.capture
         level = capture.abs().mean().square() * capture.numel() + 1e-30
-        return float((seen.power[0] / seen.gain.clamp_min(1e-20))[self._coarse].nanmedian() / level)
+        coarse = (self._ring - 8).abs() <= 4
+        return float((seen.power[0] / seen.gain.clamp_min(1e-20))[coarse].nanmedian() / level)
 
     def _is_faintly_there(self) -> bool:
         """Only a slice of a deep scene bears one PSF's print, but chance explains even less."""
