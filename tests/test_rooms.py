@@ -174,7 +174,8 @@ def test_the_scenes_light_is_linear_and_on_the_sensors_grid(cli, tmp_path, kind)
     steps = [saved[45:75, x + 4 : x + 16].mean() for x in (20, 40, 60, 80, 100)]
     assert steps == pytest.approx([0, 0.1, 0.2, 0.4, 0.8], abs=0.003)
     camera = lineament.lensless_camera(PSF, gain=1, room=False)
-    assert np.allclose(lineament.restore(light, camera, method="linear").light, saved, atol=1e-3)
+    in_python = lineament.restore(light, camera, method="linear").light
+    assert np.allclose(in_python.squeeze(), saved.squeeze(), atol=1e-3)
 
 
 def test_a_blue_scene_has_no_red_or_green_blotches(plain, face):
