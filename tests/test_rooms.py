@@ -9,7 +9,7 @@ from rooms import PSF, counts, shoot
 from scipy import ndimage, signal
 
 import lineament
-from lineament.cameras.masks import contour_mask, diffuser_psf, radial_mask
+from lineament.cameras.masks import diffuser_psf, radial_mask
 from lineament.files.captures import read_frame
 from lineament.pixels import to_bytes
 from lineament.problems.capture import SolvedCapture

@@ -15,6 +15,7 @@ from lineament.errors import InputError, SettingsError
 from lineament.options import Bayer, Box, Finder, LightFormat, Solver, as_boxes
 
 if TYPE_CHECKING:
+    from lineament.physics.smears import Smear
     from lineament.pipeline.batch import Outcome
 
 
@@ -68,6 +69,18 @@ def restore(
         int | None,
         Option(help="Enlargement of the scene.", show_default="up to 4, within 4096 pixels"),
     ] = None,
+    smear: Annotated[
+        str | None,
+        Option(
+            metavar="BLUR",
+            help="A photo's blur, in pixels: LENGTH,ANGLE of a motion; disc:RADIUS; or a kernel's"
+            " file.",
+            show_default="found for each face",
+        ),
+    ] = None,
+    as_is: Annotated[
+        bool, Option("--as-is", help="Look for no blur, interlacing or zoom in photos.")
+    ] = False,
     psf: shared.Psf = None,
     camera: shared.CameraFile = None,
     boundary: shared.BoundaryOption = None,
@@ -171,6 +184,8 @@ def restore(
         method=method,
         detail=detail,
         finder=finder,
+        smear=_parse_smear(smear) if smear else None,
+        as_is=as_is,
         solver=solver,
         iterations=iterations,
         scale=scale,
@@ -189,7 +204,7 @@ def restore(
     )
     loaded = lens.load()
     kinds = CAPTURES if lens.given else PICTURES if burst else PICTURES | VIDEOS
-    listing = list_inputs(inputs, kinds, lens.own_files())
+    listing = list_inputs(inputs, kinds, lens.own_files() + ([Path(smear)] if smear else []))
     if not listing.inputs:
         raise InputError(
             f"no pictures in {', '.join(map(str, inputs))} ({len(listing.skipped)} files skipped)"
@@ -207,6 +222,23 @@ def _parse_box(text: str) -> Box:
     except ValueError as error:
         raise SettingsError(f"--box takes four numbers, X,Y,W,H, not {text!r}") from error
     return x, y, width, height
+
+
+def _parse_smear(text: str) -> "Smear":
+    from lineament.files.captures import read_capture
+    from lineament.physics import Defocus, Kernel, Motion
+
+    if Path(text).is_file():
+        return Kernel(read_capture(Path(text)))
+    try:
+        if text.startswith("disc:"):
+            return Defocus(float(text.removeprefix("disc:")))
+        length, angle = map(float, text.split(","))
+    except ValueError as error:
+        raise SettingsError(
+            f"--smear takes LENGTH,ANGLE, disc:RADIUS or a file that exists, not {text!r}"
+        ) from error
+    return Motion(length, angle)
 
 
 def _report(outcomes: Iterable["Outcome"], skipped: int, out: Path) -> bool:

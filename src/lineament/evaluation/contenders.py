@@ -63,7 +63,8 @@ class Contest:
         if method not in ("baseline", "correlation"):
             return self._restore(method=method)
         if not shot.is_informed:
-            return self._restore(method="linear", solver=None if method == "baseline" else method)
+            solver = None if method == "baseline" else method
+            return self._restore(method="linear", solver=solver, as_is=True)
         frames = cast(list[Tensor], shot.frames if shot.is_averaged else shot.frames[:1])
         if shot.camera and method == "baseline":
             frames = [informed_wiener(frames[0], shot.camera, self._prior)]

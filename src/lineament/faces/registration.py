@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
 
-from lineament.faces.alignment import Square, crop
-from lineament.pixels import blur, to_grey
+from lineament.faces.alignment import Square, crop, inverse
+from lineament.pixels import Size, blur, to_grey, warp
 
 _STEPS = 12
 _SETTLED = 2e-4
@@ -107,7 +107,8 @@ def is_plausible(match: Match) -> bool:
     return match.misfit < _WORST_MISFIT
 
 
-def pixel_weights(match: Match) -> Tensor:
-    """(1, n, n): near 1 where the frame shows what the reference does, and 0 where things moved."""
+def weights_on(match: Match, square: Square, size: Size) -> Tensor:
+    """Near 1 where the frame shows what the reference does, on a grid with the face in `square`."""
     local = blur(match.difference.square(), len(match.difference[0]) / 40)
-    return 1 / (1 + (local / (2.5 * match.misfit + _SLACK) ** 2) ** 2)
+    weights = 1 / (1 + (local / (2.5 * match.misfit + _SLACK) ** 2) ** 2)
+    return warp(weights, inverse(square.matrix(weights.shape[-1])), size).clamp(0, 1)

@@ -5,7 +5,7 @@ from lineament.physics.encoding import Jpeg, OneField, Relight, Resize, Sharpen,
 from lineament.physics.noise import Sensor
 from lineament.physics.operator import Compose, Operator, Shade
 from lineament.physics.resampling import Decimate, Separable, Warp
-from lineament.physics.smears import Defocus, Motion
+from lineament.physics.smears import Defocus, Kernel, Motion
 
 __all__ = [
     "Compose",
@@ -13,6 +13,7 @@ __all__ = [
     "Decimate",
     "Defocus",
     "Jpeg",
+    "Kernel",
     "Motion",
     "OneField",
     "Operator",

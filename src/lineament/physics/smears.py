@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 
 from lineament.errors import SettingsError
+from lineament.physics.convolution import rescale
+from lineament.pixels import size_of
 
 _LONGEST = 1000
 
@@ -60,4 +62,28 @@ class Defocus:
         return disc[None] / disc.sum()
 
 
-Smear: TypeAlias = Motion | Defocus
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    """Any smear, as a picture of a point in linear light: (h, w), or (C, h, w) whose mean is taken.
+
+    Its axis is pixel (h//2, w//2).
+    """
+
+    light: Tensor
+
+    def __post_init__(self) -> None:
+        light = self.light
+        if light.dim() not in (2, 3) or max(light.shape[-2:]) > _LONGEST:
+            raise SettingsError(f"a kernel is one picture of up to {_LONGEST} pixels each way")
+        if not (light.isfinite().all() and light.sum() > 0):
+            raise SettingsError("a kernel must hold light, and nothing but numbers")
+
+    def kernel(self, scale: float = 1.0) -> Tensor:
+        """As `Motion.kernel`."""
+        size, reach = size_of(self.light), math.ceil(max(size_of(self.light)) // 2 * scale)
+        light = self.light.float().reshape(-1, *size).mean(0, keepdim=True)
+        light = rescale(light, scale, (2 * reach + 1, 2 * reach + 1)).clamp_min(0)
+        return light / light.sum()
+
+
+Smear: TypeAlias = Motion | Defocus | Kernel

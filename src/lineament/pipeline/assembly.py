@@ -6,11 +6,13 @@ from pydantic import JsonValue
 
 from lineament.methods.method import RELIABLE_IPD, RestoredFace
 from lineament.options import Level
+from lineament.physics import Defocus, Motion
 from lineament.pipeline.footage import Footage, Subject
 from lineament.pipeline.outputs import Face, Output
 from lineament.pipeline.record import (
     RECORD_VERSION,
     SOFTWARE,
+    CameraRecord,
     FaceRecord,
     Record,
     SceneRecord,
@@ -19,6 +21,7 @@ from lineament.pipeline.record import (
 )
 from lineament.pipeline.scene import as_rgb
 from lineament.pixels import preview, to_bytes
+from lineament.problems.examination import Findings
 
 
 def describe_face(restored: RestoredFace, subject: Subject, digest: str, stage_size: int) -> Face:
@@ -35,6 +38,7 @@ def describe_face(restored: RestoredFace, subject: Subject, digest: str, stage_s
         measured_ipd=measured_ipd,
         reliable=measured_ipd >= RELIABLE_IPD,
         residual=round(problem.residual(restored.pixels), 3),
+        camera=_camera(problem.first.frame.findings),
         frames=subject.frames,
         track=subject.track,
         box=subject.box,
@@ -52,6 +56,17 @@ def describe_face(restored: RestoredFace, subject: Subject, digest: str, stage_s
     codes = {name: code.contiguous().numpy() for name, code in restored.codes.items()}
     array = as_rgb(to_bytes(restored.pixels))
     return Face(array, restored.level, digest, record, stages, extras, codes)
+
+
+def _camera(found: Findings) -> CameraRecord | None:
+    record = CameraRecord(interlaced=found.interlaced)
+    if found.zoom != 1:
+        record.zoom = round(found.zoom, 3)
+    if isinstance(smear := found.smear, Motion):
+        record.motion_length, record.motion_angle = round(smear.length * found.zoom, 2), smear.angle
+    elif isinstance(smear, Defocus):
+        record.defocus_radius = round(smear.radius * found.zoom, 2)
+    return None if record == CameraRecord() else record
 
 
 def make_record(

@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeAlias
 
@@ -73,7 +73,9 @@ def load(source: Picture, camera: Camera | None, settings: Settings) -> Loaded:
         with naming(source):
             if camera and camera.size != (size := size_of(picture.pixels)):
                 raise InputError(sizes_differ("picture", size, "camera's", camera.size))
-        frame = Photograph.of(picture.pixels, camera.smear if camera else None)
+        smear = settings.smear or (camera.smear if camera else None)
+        is_open = not (camera or smear or settings.as_is)
+        frame = replace(Photograph.of(picture.pixels, smear), is_open=is_open)
         digest = _hash(source, picture.pixels)
         return Loaded(frame, digest, picture.pixels, picture.alpha, remarks=picture.remarks)
     bands = read_stack(source)

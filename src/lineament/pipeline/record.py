@@ -46,6 +46,16 @@ class RunRecord(BaseModel):
     models: dict[str, str]
 
 
+class CameraRecord(BaseModel):
+    """What was undone in a photo. Lengths are in the input's pixels."""
+
+    zoom: float | None = None
+    interlaced: bool = False
+    motion_length: float | None = None
+    motion_angle: float | None = None
+    defocus_radius: float | None = None
+
+
 class FaceRecord(BaseModel):
     file: str | None = None
     level: Level
@@ -56,6 +66,7 @@ class FaceRecord(BaseModel):
     measured_ipd: float
     reliable: bool
     residual: float
+    camera: CameraRecord | None = None
     frames: list[int] | None = None
     track: TrackRecord | None = None
     extras: dict[str, str] = {}

@@ -115,9 +115,10 @@ class Restorer:
         self.prepare(camera)
         with noting_models() as models:
             if path and is_video(path):
-                if camera or aligned or boxes or burst:
+                if camera or aligned or boxes or burst or self.settings.smear:
                     raise InputError(
-                        f"{path}: a video is tracked, so it takes no PSF, box, aligned or burst"
+                        f"{path}: a video is tracked, so it takes no PSF, box, aligned, burst"
+                        " or smear"
                     )
                 from lineament.pipeline.video import read_video  # FFmpeg is slow to load.
 
@@ -168,13 +169,18 @@ class Restorer:
             )
         names = ["method", "detail", "finder", "scale", "video", "seed"]
         if isinstance(camera, LenslessCamera):
+            if settings.smear:
+                raise SettingsError("a smear is stated for photos; a lensless camera has its PSF")
             solver_for(camera, settings.solver)
             names += ["solver", "iterations", "plot"] + ["light"] * bool(settings.light)
         elif settings.light:
             raise SettingsError("only a lensless capture's scene can be written as light")
         names += ["scaling"] * (settings.method == "template")
-        names += [name for name in ("stages", "map", "variants") if getattr(settings, name)]
+        names += [
+            name for name in ("as_is", "stages", "map", "variants") if getattr(settings, name)
+        ]
         described = {name: getattr(settings, name) for name in names}
+        described |= {"smear": describe(settings.smear)} if settings.smear else {}
         box = describe(boxes if boxes[1:] else boxes[0]) if boxes else None
         return described | {
             "aligned": aligned,

@@ -6,6 +6,7 @@ from pathlib import Path
 from lineament.errors import SettingsError
 from lineament.methods.registry import find_method
 from lineament.options import Finder, LightFormat, Scaling, Solver, check_choice
+from lineament.physics.smears import Smear
 
 MAX_SCALE = 16
 MAX_VARIANTS = 16
@@ -20,6 +21,8 @@ class Settings:
             for the measurement alone; or one that was registered.
         detail: How much synthesis, from 0 to 1. At 0 no generator is needed.
         finder: `builtin` needs no download; `auto` uses YuNet on large ordinary scenes only.
+        smear: A `Motion`, `Defocus` or `Kernel` to undo in every photo; None finds it in each face.
+        as_is: Look for no smear, interlacing or zoom in photos.
         solver: For lensless captures; None is the camera file's, or else chosen for each.
         iterations: Exactly this many steps of an iterative solution; None runs until converged.
         scale: How many times the scene is enlarged; None is up to 4, within 4096 pixels.
@@ -42,6 +45,8 @@ class Settings:
     method: str = "anchored"
     detail: float = 1.0
     finder: Finder = "auto"
+    smear: Smear | None = None
+    as_is: bool = False
     solver: Solver | None = None
     iterations: int | None = None
     scale: int | None = None
@@ -64,6 +69,8 @@ class Settings:
         check_choice("solver", self.solver or "wiener", Solver)
         check_choice("light", self.light or "tiff", LightFormat)
         check_choice("scaling", self.scaling, Scaling)
+        if not isinstance(self.smear, Smear | None) or (self.smear and self.as_is):
+            raise SettingsError("a smear is a Motion, Defocus or Kernel, and excludes as_is")
         if self.variants not in range(MAX_VARIANTS + 1):
             raise SettingsError(f"variants must be from 0 to {MAX_VARIANTS}, not {self.variants}")
         if self.variants and self.method != "anchored":

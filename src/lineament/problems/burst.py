@@ -57,6 +57,8 @@ class Burst:
             )
             fits = self._reference.fitting([view.match for view in others if view.match], noise)
             others = [view for view, fit in zip(others, fits, strict=True) if fit]
+        if not others:
+            first = View(*first.frame.examined(first.square), first.number)
         return face_problem([first, *others])
 
 

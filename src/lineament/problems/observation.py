@@ -20,7 +20,7 @@ class Observation:
         squares: Where the face is in each frame's scene.
         scenes: Each frame's own linear solution, in sRGB, at any size.
         numbers: Each frame's place in the input, from 0.
-        corners: Where each frame's first pixel lies in the input, as x + iy.
+        corners: Where each frame's first pixel lies in the input, as x + iy, with no zoom.
         shading: (1, H, W): the share of each part of the scene's light that reaches the optics.
     """
 

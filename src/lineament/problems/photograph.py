@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self, cast
 
 import numpy as np
@@ -16,6 +16,7 @@ from lineament.faces.placing import Patch
 from lineament.physics import Jpeg, Sensor, Warp
 from lineament.physics.smears import Smear
 from lineament.pixels import Size, Window, blur, resize, size_of, to_grey
+from lineament.problems.examination import Findings, examine
 from lineament.problems.observation import Observation
 from lineament.problems.replay import PixelReplay, SpectralReplay
 from lineament.problems.solved import Estimate, SolvedFrame, View
@@ -43,6 +44,9 @@ class Photograph(SolvedFrame):
     passband: Passband | None = None
     corner: complex = 0
     """Where its first pixel lies in the input."""
+    is_open: bool = False
+    """Nothing is known of its camera, so each face is to be examined."""
+    found: Findings = field(default_factory=Findings)
 
     @classmethod
     def of(cls, recorded: Tensor, smear: Smear | None = None) -> Self:
@@ -62,6 +66,19 @@ class Photograph(SolvedFrame):
         if edges > _FAINTEST_EDGE * small.max():
             return None
         return "it has no edges, so if a lensless camera took it, give that camera's PSF"
+
+    @property
+    def findings(self) -> Findings:
+        return replace(self.found, smear=self.smear)
+
+    def examined(self, square: Square) -> tuple[Self, Square]:
+        if not self.is_open:
+            return self, square
+        recorded, within, found = examine(self.recorded, square)
+        if found == Findings():
+            return self, square
+        corner = self.corner + square.rescaled(1 / found.zoom).centre - within.centre
+        return replace(self.of(recorded, found.smear), corner=corner, found=found), within
 
     def around(self, square: Square, margin: float) -> tuple[Self, Square]:
         picture, within = cut_out(self.picture, square, margin, BLOCK)

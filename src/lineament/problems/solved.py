@@ -7,11 +7,12 @@ from typing import Generic, Self, TypeVar
 
 from torch import Tensor
 
-from lineament.faces.alignment import Square, inverse
+from lineament.faces.alignment import Square
 from lineament.faces.finder import Search
 from lineament.faces.placing import Patch
-from lineament.faces.registration import Match, pixel_weights
-from lineament.pixels import Size, Window, warp
+from lineament.faces.registration import Match, weights_on
+from lineament.pixels import Size, Window
+from lineament.problems.examination import Findings
 from lineament.problems.observation import Observation
 from lineament.problems.replay import Replay
 
@@ -54,10 +55,7 @@ class View(Generic[Frame]):
 
     def weights(self, square: Square, size: Size) -> Tensor | float:
         """How far it shows what the first view does, on a grid with the face in `square`."""
-        if self.match is None:
-            return 1.0
-        weights = pixel_weights(self.match)
-        return warp(weights, inverse(square.matrix(weights.shape[-1])), size).clamp(0, 1)
+        return weights_on(self.match, square, size) if self.match else 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +86,15 @@ class SolvedFrame(ABC):
     def doubt(self) -> str | None:
         """What to check, if no face is found."""
         return None
+
+    @property
+    def findings(self) -> Findings:
+        """What it showed of an ordinary camera."""
+        return Findings()
+
+    def examined(self, square: Square) -> tuple[Self, Square]:
+        """Solved through the camera that this one face shows; and the square in that solution."""
+        return self, square
 
     def around(self, square: Square, margin: float) -> tuple[Self, Square]:
         """No more than one face needs of it, to spare memory; and the square within that."""

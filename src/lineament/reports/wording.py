@@ -1,6 +1,8 @@
 """A record's figures in plain words, for the report and the page."""
 
-from lineament.pipeline.record import FaceRecord
+from collections.abc import Iterator
+
+from lineament.pipeline.record import CameraRecord, FaceRecord
 
 _AGREES = 1.6
 _LEVELS = {
@@ -18,8 +20,21 @@ def explain(face: FaceRecord) -> list[str]:
         _LEVELS[face.level],
         f"Seen through the camera, it {fit} the capture ({face.residual:.1f} times the noise).",
     ]
+    if face.camera:
+        lines.append(f"Undone: {', '.join(_undone(face.camera))}.")
     if face.track:
         lines.append(f"Seen from {face.track.start:.1f} s to {face.track.end:.1f} s.")
     if face.frames:
         lines.append(f"Made from {len(face.frames)} frame{'s' * (len(face.frames) > 1)}.")
     return lines
+
+
+def _undone(camera: CameraRecord) -> Iterator[str]:
+    if camera.zoom:
+        yield f"a zoom of {camera.zoom:.1f} times"
+    if camera.interlaced:
+        yield "interlacing"
+    if camera.motion_length is not None:
+        yield f"a smear of {camera.motion_length:.1f} pixels at {camera.motion_angle:.0f}°"
+    if camera.defocus_radius is not None:
+        yield f"a defocus of radius {camera.defocus_radius:.1f} pixels"

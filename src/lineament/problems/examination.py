@@ -1,0 +1,68 @@
+"""Finding what an ordinary camera did to one face."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lineament.faces.alignment import Square, between, cut_out
+from lineament.faces.registration import Reference, is_plausible, weights_on
+from lineament.physics import OneField
+from lineament.physics.smears import Smear
+from lineament.pixels import size_of, warp
+from lineament.solvers.jpeg import BLOCK
+from lineament.solvers.sampling import find_zoom, is_interlaced
+from lineament.solvers.smear_search import find_smear
+
+_SURROUND = 0.3
+"""Of a face's side: so much around it is kept, since a smear brings light from there."""
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Lengths are in the pixels that are left once the zoom is undone."""
+
+    zoom: float = 1.0
+    interlaced: bool = False
+    smear: Smear | None = None
+
+
+def examine(picture: Tensor, square: Square) -> tuple[Tensor, Square, Findings]:
+    """The part around a face with its zoom and interlacing undone, and the square in that part.
+
+    A player zooms last, and a lens smears first, so they are looked for in that order.
+    """
+    picture, square = cut_out(picture, square, _SURROUND * square.side, BLOCK)
+    if zoom := find_zoom(picture):
+        picture, square = zoom.undone(picture), square.rescaled(1 / zoom.factor, zoom.origin)
+    if interlaced := is_interlaced(_window(picture, square.moved(scale=0.8))):
+        picture = _woven(picture, square)
+    smear = find_smear(_window(picture, square))
+    return picture, square, Findings(zoom.factor if zoom else 1.0, interlaced, smear)
+
+
+def _window(picture: Tensor, square: Square) -> Tensor:
+    """The square's worth of whole pixels, moved to lie within the picture."""
+    side = max(min(round(square.side), *size_of(picture)), 1)
+    top, left = (
+        min(max(round(middle - (side - 1) / 2), 0), length - side)
+        for middle, length in zip(
+            (square.centre.imag, square.centre.real), size_of(picture), strict=True
+        )
+    )
+    return picture[:, top : top + side, left : left + side]
+
+
+def _woven(picture: Tensor, square: Square) -> Tensor:
+    """With the odd rows moved back to where the face was in the even ones.
+
+    Wherever they still show something else, the even rows stand in for them.
+    """
+    size, even = size_of(picture), OneField()(picture)
+    odd = warp(picture[:, 1::2], np.array([[1, 0, 0], [0, 0.5, -0.5]]), size)
+    match = Reference(even, square).match(odd, square)
+    if not is_plausible(match):
+        return even
+    share = weights_on(match, square, size) * (torch.arange(size[0])[:, None] % 2)
+    return even.lerp(warp(odd, between(square, match.square), size), share)
