@@ -32,8 +32,10 @@ _SPREAD = torch.tensor([10.0, 0.25, 0.5, 0.15, 0.15, 0.15, 0.15, 10.0, 0.3])
 changes with direction; the noise's log power, and its fall."""
 _TAIL = 3
 """A straight edge puts far more power on one line than chance would, so outliers count for less."""
-_SURE = 45.0
+_SURE = 50.0
 """The least gain in log likelihood over no smear."""
+_HINT = 4.5
+"""In standard deviations: so plainly must some kernel's gaps show, for the search to go on."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +57,15 @@ class _Spectrum:
             1
         ) + doubt
 
+    def hint(self, gaps: Tensor, unknowns: Tensor) -> float:
+        """How well the best of these patterns matches what a sharp face leaves unexplained."""
+        face, noise = self.parts(torch.ones(1), unknowns)
+        maps = torch.zeros(2, *self.used.shape)
+        maps[:, self.used] = face / (face + noise)
+        maps[0, self.used] *= _surprise(self.power, face + noise)[0]
+        match, weight = gaps[0] @ maps[0].flatten(), gaps[1] @ maps[1].flatten().square()
+        return float((match / weight.sqrt().clamp_min(1e-6)).max())
+
     def fitted(self, gains: Tensor, start: Tensor, steps: int = 6) -> Tensor:
         """The likeliest unknowns for each of the (K, F) gains, by Fisher's scoring."""
         unknowns = start.expand(len(gains), -1)
@@ -63,7 +74,7 @@ class _Spectrum:
             expected = face + noise
             shares = torch.stack([face, noise], 1) / expected[:, None]
             slopes = shares[:, [0] * 7 + [1] * 2] * self.terms
-            misfit = ((_TAIL + 1) / (1 + _TAIL * expected / self.power) - 1)[..., None]
+            misfit = _surprise(self.power, expected)[..., None]
             pull = (slopes @ misfit)[..., 0] - (unknowns - _USUAL) / _SPREAD**2
             step = torch.linalg.solve(slopes @ slopes.mT + torch.diag(_SPREAD**-2 + 1), pull)
             unknowns = unknowns + step / (step.abs().amax(1, True) / 1.5).clamp_min(1)
@@ -85,8 +96,11 @@ def likeliest_smear(face: Tensor) -> tuple[_Found | None, float]:
     start = _USUAL.clone()[None]
     start[0, 0] = (seen.power / (_USUAL[1:-2] @ seen.terms[1:-2]).exp())[radius < 5].mean().log()
     start[0, -2] = seen.power[radius > 0.8 * radius.max()].median().log()
-    plain = seen.cost(sharp, seen.fitted(sharp, start, 10))[0]
-    smears, gains = _bank()
+    known = seen.fitted(sharp, start, 8)
+    smears, gains, gaps = _bank()
+    if seen.hint(gaps, known) < _HINT:
+        return None, 0.0
+    plain = seen.cost(sharp, known)[0]
     gains = gains[:, seen.used]
     costs, lines = seen.cost(gains, start), len(_LENGTHS) * len(_ANGLES)
     tried = torch.cat(
@@ -96,11 +110,8 @@ def likeliest_smear(face: Tensor) -> tuple[_Found | None, float]:
         ]
     )
     unknowns = seen.fitted(gains[tried], start)
-    costs = seen.cost(gains[tried], unknowns)
-    if plain - costs.min() < _SURE / 3:
-        return None, 0.0
     # With the unknowns of the best, the others can be told apart better.
-    known = unknowns[costs.argmin(), None]
+    known = unknowns[seen.cost(gains[tried], unknowns).argmin(), None]
     tried = seen.cost(gains, known).topk(6, largest=False)[1]
     unknowns = seen.fitted(gains[tried], known, 3)
     best = int(seen.cost(gains[tried], unknowns).argmin())
@@ -114,6 +125,11 @@ def likeliest_smear(face: Tensor) -> tuple[_Found | None, float]:
     if isinstance(smear, Motion):
         return Motion(round(smear.length * side, 2), round(smear.angle % 180, 1)), gain
     return Defocus(round(smear.radius * side, 2)), gain
+
+
+def _surprise(power: Tensor, expected: Tensor) -> Tensor:
+    """The slope of the log likelihood against the log of what is expected."""
+    return (_TAIL + 1) / (1 + _TAIL * expected / power) - 1
 
 
 def _spectrum(face: Tensor) -> _Spectrum | None:
@@ -148,10 +164,14 @@ def _grid(margin: int = 0) -> tuple[Tensor, ...]:
 
 
 @cache
-def _bank() -> tuple[list[_Found], Tensor]:
+def _bank() -> tuple[list[_Found], Tensor, Tensor]:
+    """Kernels, their gains, and their gaps: what a smooth spectrum cannot mimic, and its square."""
     smears: list[_Found] = [Motion(length, angle) for length in _LENGTHS for angle in _ANGLES]
     smears += map(Defocus, _RADII)
-    return smears, _gains(smears)
+    gains = _gains(smears)
+    levels = (gains + 0.005).log()
+    gaps = (levels - torch.cat([blur(part, 3) for part in levels.split(4)])).flatten(1)
+    return smears, gains, torch.stack([gaps, gaps.square()])
 
 
 def _around(smear: _Found, step: float) -> list[_Found]:
