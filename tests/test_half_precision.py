@@ -23,7 +23,7 @@ def generator(restorer):
 
 @pytest.fixture(scope="module")
 def samples(generator, tmp_path_factory):
-    return draw_samples(generator, 2, tmp_path_factory.mktemp("samples") / "samples.safetensors")
+    return draw_samples(generator, 2, tmp_path_factory.mktemp("samples") / "samples.npy")
 
 
 @pytest.mark.parametrize("name", ["encoder", "tuning"])

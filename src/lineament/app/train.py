@@ -35,6 +35,10 @@ Start = Annotated[
         show_default="random weights",
     ),
 ]
+Rate = Annotated[float, Option(min=1e-6, max=0.01, help="The highest learning rate.")]
+Reuse = Annotated[
+    int, Option(min=1, help="Use each example so often, so that a GPU need not wait for them.")
+]
 SampleCount = Annotated[int, Option(min=2, help="How many of the generator's own faces to draw.")]
 
 
@@ -48,10 +52,12 @@ def refiner(
     workers: Workers = 0,
     fuse: Compile = False,
     start: Start = None,
-    rate: Annotated[
-        float | None,
-        Option(min=1e-6, max=0.01, show_default="0.0006", help="The highest learning rate."),
-    ] = None,
+    rate: Rate = 6e-4,
+    reuse: Reuse = 1,
+    samples: Annotated[
+        int, Option(min=0, help="Also learn from so many of the generator's faces; for long runs.")
+    ] = 0,
+    generator: shared.GeneratorFile = None,
     device: shared.Device = "auto",
     seed: shared.Seed = 0,
 ) -> None:
@@ -59,9 +65,9 @@ def refiner(
     from lineament.training.folder import TrainingFolder
     from lineament.training.loop import Plan
 
-    folder = TrainingFolder(out, device, seed, track)
-    plan = Plan(steps, batch, minutes, workers, seed, fuse, rate)
-    _run(folder, folder.refiner(faces), plan, start)
+    folder = TrainingFolder(out, device, seed, track, generator)
+    plan = Plan(steps, batch, minutes, workers, seed, fuse, rate, reuse)
+    _run(folder, folder.refiner(faces, samples), plan, start)
 
 
 @app.command()
@@ -133,6 +139,8 @@ def tuning(
     samples: SampleCount = 3000,
     minutes: Minutes = None,
     workers: Workers = 0,
+    rate: Rate = 3e-4,
+    reuse: Reuse = 1,
     generator: shared.GeneratorFile = None,
     device: shared.Device = "auto",
     seed: shared.Seed = 0,
@@ -142,7 +150,8 @@ def tuning(
     from lineament.training.loop import Plan
 
     folder = TrainingFolder(out, device, seed, track, generator)
-    _run(folder, folder.tuning(faces, samples), Plan(steps, batch, minutes, workers, seed))
+    plan = Plan(steps, batch, minutes, workers, seed, rate=rate, reuse=reuse)
+    _run(folder, folder.tuning(faces, samples), plan)
 
 
 @app.command()

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Self, TypeAlias
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
@@ -129,6 +130,21 @@ def cut_out(
         for span in square.window(size_of(picture), margin)
     )
     return picture[:, rows, columns], square.rescaled(1, complex(columns.start, rows.start))
+
+
+def coverage(square: Square, picture: Size, size: int) -> Tensor | None:
+    """(1, size, size): how far each pixel of a crop lies in the picture; None if all of them do.
+
+    It falls to 0 over the first picture pixel, or crop pixel, beyond the edge.
+    """
+    far = np.array(picture[::-1]) - 0.5
+    if ((square.corners() > -0.51) & (square.corners() < far + 0.01)).all():
+        return None
+    axis, beyond = torch.arange(size), torch.zeros(())
+    for (across, down, start), end in zip(square.matrix(size), far, strict=True):
+        place = across * axis + (down * axis[:, None] + start)
+        beyond = beyond.maximum(-0.5 - place).maximum(place - end)
+    return (1 - beyond / max(square.side / size, 1)).clamp_min(0)[None]
 
 
 def crop(picture: Tensor, square: Square, size: int) -> Tensor:

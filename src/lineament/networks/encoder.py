@@ -9,6 +9,9 @@ from lineament.networks.layers import Attention, Enlarge, Residual, conv, fold_p
 
 
 class Encoder(nn.Module):
+    ADDED = ("finest", "finest_from_fine", "to_steering")
+    """Parts that version 1 files lack. They do nothing until they are trained."""
+
     def __init__(self, contrast: float = 1.2, around: float = 0.6) -> None:
         """How strongly what these weights draw is fused.
 
@@ -29,19 +32,29 @@ class Encoder(nn.Module):
         self.to_features = nn.Sequential(Residual(128), conv(128, 384), nn.GELU())
         self.features = silent(conv(384, FEATURES[0], 1))
         self.style = silent(nn.Linear(256, STYLE))
+        self.finest = nn.Sequential(conv(48, 64), Residual(64))
+        self.finest_from_fine = Enlarge(128, 64)
+        self.to_steering = nn.Sequential(
+            Residual(64), conv(64, 128), nn.GELU(), silent(conv(128, FEATURES[0], 1))
+        )
         # The generator's own statistics, set before training, so that outputs are of unit size.
         self.feature_mean = nn.Buffer(torch.zeros(FEATURES[0], 1, 1))
         self.feature_spread = nn.Buffer(torch.ones(FEATURES[0], 1, 1))
         self.style_mean = nn.Buffer(torch.zeros(STYLE))
 
-    def forward(self, faces: Tensor) -> tuple[Tensor, Tensor]:
-        """(N, 3, 256, 256) to features of (N, 512, 32, 32) and a style of (N, 512)."""
-        small = F.avg_pool2d(faces, 2).clamp(0, 1) * 4 - 2
-        fine = self.fine(fold_pixels(small.to(self.position.dtype), 4))
+    def forward(self, faces: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """(N, 3, 256, 256) to features of (N, 512, 32, 32), a style of (N, 512), and steering.
+
+        The steering, (N, 512, 64, 64), is added to the next level's features. It puts edges where
+        the face has them, more exactly than the coarser features can.
+        """
+        faces = (faces.clamp(0, 1) * 4 - 2).to(self.position.dtype)
+        fine = self.fine(fold_pixels(F.avg_pool2d(faces, 2), 4))
         middle = self.middle(fine + self.position.to(fine.dtype))
         coarse = self.coarse(middle)
         x = fine + self.from_middle(middle + self.from_coarse(coarse))
         features = self.features(self.to_features(x))
         features = features * self.feature_spread.to(x.dtype) + self.feature_mean.to(x.dtype)
         style = self.style(F.layer_norm(coarse.mean((2, 3)), (256,)))
-        return features, style + self.style_mean.to(x.dtype)
+        finest = self.finest(fold_pixels(faces, 4)) + self.finest_from_fine(x)
+        return features, style + self.style_mean.to(x.dtype), self.to_steering(finest)

@@ -144,14 +144,26 @@ class Generator(nn.Module):
             x = self.blocks[index](x, styles[:, 3 * index + 1 : 3 * index + 4])
         return x
 
-    def feature_gains(self, style: Tensor) -> Tensor:
-        """(N, 512): how much the upper half amplifies each channel of the features."""
-        return self.get_submodule(f"blocks.{LOWER_BLOCKS}.modulation")(style)
+    def finer_features(self, features: Tensor, style: Tensor) -> Tensor:
+        """The next level's: (N, 512, 64, 64)."""
+        return self.blocks[LOWER_BLOCKS](features, style)
 
-    def render(self, features: Tensor, style: Tensor, top: int = 0, left: int = 0) -> Tensor:
+    def feature_gains(self, style: Tensor, level: int = 0) -> Tensor:
+        """(N, 512): how much each channel is amplified, of the features or the finer ones."""
+        return self.get_submodule(f"blocks.{LOWER_BLOCKS + level}.modulation")(style)
+
+    def render(
+        self,
+        features: Tensor,
+        style: Tensor,
+        top: int = 0,
+        left: int = 0,
+        steering: Tensor | None = None,
+    ) -> Tensor:
         """The upper half: (N, 512, h, w) to (N, 3, 32h, 32w), from −1 to 1.
 
         The features may be a part of the whole map, with their first pixel at (top, left).
+        `steering`, (N, 512, 2h, 2w), is added to the finer features.
         """
         styles = _per_layer(style, self.layers)
         scale = self.head_modulation(styles[:, -1]) / 8
@@ -166,6 +178,8 @@ class Generator(nn.Module):
         x = features
         for level in range(4):
             x = _in_strips(partial(step, level=level), x)
+            if level == 0 and steering is not None:
+                x = x + steering
         return unfold_pixels(x, 2)
 
     def synthesise(self, styles: Tensor) -> Tensor:

@@ -30,16 +30,16 @@ def camera_hints(deconvolved: float, side: float) -> Tensor:
 
 
 @cache
-def _rings(device: torch.device) -> tuple[Tensor, Tensor]:
-    """A window over the face, and each frequency's band; bands widen with frequency."""
+def _rings(device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
+    """A window over the face, each frequency's band, and each band's count of frequencies."""
     window = torch.hann_window(SIZE, periodic=False)
     radius = torch.hypot(torch.fft.fftfreq(SIZE)[:, None], torch.fft.rfftfreq(SIZE)) * SIZE
     band = torch.bucketize(radius.flatten(), band_edges()[1:-1])
-    return (window[:, None] * window).to(device), band.to(device)
+    return (window[:, None] * window).to(device), band.to(device), band.bincount().to(device)
 
 
 def band_edges() -> Tensor:
-    """The borders of `band_power`'s bands, in cycles per face."""
+    """The borders of `band_power`'s bands, in cycles per face; they widen with frequency."""
     steps = torch.linspace(0, 1, _BANDS + 1)
     return SIZE / 2 * (0.25 * steps + 0.75 * steps**2)
 
@@ -53,12 +53,12 @@ def band_power(faces: Tensor) -> Tensor:
 
 
 def _band_power(faces: Tensor) -> Tensor:
-    window, band = _rings(faces.device)
+    window, band, counts = _rings(faces.device)
     centred = faces - faces.mean((-2, -1), keepdim=True)
     spectrum = torch.fft.rfft2(centred * window, norm="ortho").flatten(-2)
     power = squared(spectrum)
     sums = power.new_zeros(*power.shape[:-1], _BANDS).index_add_(-1, band, power)
-    return sums / band.bincount()
+    return sums / counts
 
 
 class Refiner(nn.Module):
@@ -67,6 +67,9 @@ class Refiner(nn.Module):
     It is told neither noise nor blur. It reads them from the input's own spectrum, and also
     reports the resolution that it finds there.
     """
+
+    ADDED = ("deeper_down", "deeper_up")
+    """Parts that version 1 files lack. They do nothing until they are trained."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -99,6 +102,8 @@ class Refiner(nn.Module):
         self.resolution_head = nn.Sequential(
             nn.Linear(_CONDITION + 256, 128), nn.SiLU(), nn.Linear(128, 1)
         )
+        self.deeper_down = nn.ModuleList(stages(1, 1, 0))
+        self.deeper_up = nn.ModuleList(stages(2, 2, 0))
 
     def forward(
         self, measured: Tensor, hints: Tensor, nudge: Tensor | None = None
@@ -118,7 +123,7 @@ class Refiner(nn.Module):
         x = self.stem(fold_pixels((measured * 4 - 2).to(dtype), 4))
         skips = []
         for level in range(3):
-            for block in self.down[level].children():
+            for block in (*self.down[level].children(), *self.deeper_down[level].children()):
                 x = block(x, condition)
             skips.append(x)
             x = self.shrink[level](x)
@@ -132,7 +137,7 @@ class Refiner(nn.Module):
                 x = self.compare(x)
                 if nudge is not None:
                     x = x + nudge.to(x.dtype) * x.std((2, 3), keepdim=True)
-            for block in self.up[level].children():
+            for block in (*self.up[level].children(), *self.deeper_up[level].children()):
                 x = block(x, condition)
 
         strength = 0.1 * self.strength(condition).float().sigmoid()[..., None, None]

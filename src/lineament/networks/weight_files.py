@@ -8,13 +8,13 @@ from typing import TypeVar
 import safetensors
 import safetensors.torch
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from lineament.errors import ModelError
 from lineament.files.atomic import write_atomically
 
 SHIPPED = Path(__file__).with_name("weights")
-WEIGHTS_VERSION = 1
+WEIGHTS_VERSION = 2
 Network = TypeVar("Network", bound=nn.Module)
 
 
@@ -43,6 +43,13 @@ def read_notes(path: Path) -> dict[str, str]:
     return {}
 
 
+def load_state(network: nn.Module, state: dict[str, Tensor]) -> None:
+    """Into a new network, which keeps its own `ADDED` parts where the state is older than they."""
+    added = getattr(network, "ADDED", ())
+    own = {name: part for name, part in network.state_dict().items() if name.startswith(added)}
+    network.load_state_dict(own | state)
+
+
 def load_weights(kind: type[Network], path: Path) -> Network:
     """A frozen float32 network. Safetensors hold no code, so nothing in the file can run."""
     wrong = f"{path} is not a Lineament weights file for the {kind.__name__}"
@@ -64,7 +71,7 @@ def load_weights(kind: type[Network], path: Path) -> Network:
                     raise WrongWeightsError(wrong)
         with torch.random.fork_rng(devices=[]):  # The caller's random numbers stay as they were.
             network = kind(**arguments)
-        network.load_state_dict(safetensors.torch.load_file(path))
+        load_state(network, safetensors.torch.load_file(path))
     except FileNotFoundError as error:
         raise ModelError(f"{path}: no such file") from error
     except (

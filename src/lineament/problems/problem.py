@@ -7,7 +7,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from lineament.faces.alignment import Square, crop
+from lineament.faces.alignment import Square, coverage, crop
 from lineament.faces.placing import placement, project
 from lineament.networks.refiner import SIZE, camera_hints
 from lineament.physics import Operator, Shade
@@ -51,6 +51,10 @@ class FaceProblem:
 
     def measured_at(self, size: int) -> Tensor:
         return crop(self.estimate.picture, self.estimate.square, size)
+
+    def inside_at(self, size: int) -> Tensor | None:
+        """(1, size, size): 1 where the picture reaches, and 0 beyond; None if it holds it all."""
+        return coverage(self.estimate.square, size_of(self.estimate.picture), size)
 
     @cached_property
     def shading_gain(self) -> Tensor | None:

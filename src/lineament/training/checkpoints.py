@@ -10,7 +10,7 @@ import torch
 from lineament.errors import ModelError
 from lineament.files.atomic import write_atomically
 
-_VERSION = 1
+_VERSION = 2
 _ALIKE = 3
 Sources: TypeAlias = dict[str, str | list[float]]
 """By what to call a change in each: a hash, or figures that packing moves by under `_ALIKE`."""

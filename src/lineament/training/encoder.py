@@ -1,5 +1,7 @@
 """The first recipe for the encoder: regression on the generator's own features."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 
@@ -13,17 +15,23 @@ from lineament.training.samples import Samples
 from lineament.training.variation import Rng, log_uniform, recolour
 
 
-def regression_loss(
-    generator: Generator, features: Tensor, style: Tensor, true_style: Tensor
-) -> Tensor:
-    """The squared error of features and style, each as a share of its variance."""
-    with torch.no_grad():
-        truth = generator.features(true_style.to(generator.constant)).float()
-        # A channel matters as much as the next block amplifies it.
-        effect = generator.feature_gains(true_style).float().square()
-        weight = effect[..., None, None] * face_weight(32).to(effect)
-        variance = (truth.var((0, 2, 3), keepdim=True) * weight).mean()
-    feature_error = ((features.float() - truth).square() * weight).mean() / variance
+def _unexplained(features: Tensor, truth: Tensor, gains: Tensor) -> Tensor:
+    """A channel matters as much as the next block amplifies it."""
+    truth, effect = truth.float(), gains.float().square()
+    weight = effect[..., None, None] * face_weight(truth.shape[-1]).to(effect)
+    variance = (truth.var((0, 2, 3), keepdim=True) * weight).mean()
+    return ((features.float() - truth).square() * weight).mean() / variance
+
+
+def regression_loss(generator: Generator, encoded: Sequence[Tensor], true_style: Tensor) -> Tensor:
+    """The squared error of features, at both levels, and style, as shares of their variance."""
+    (features, style, steering), own = encoded, true_style.to(generator.constant)
+    truth = generator.features(own)
+    finer = generator.finer_features(features, style) + steering
+    feature_error = (
+        _unexplained(features, truth, generator.feature_gains(own))
+        + _unexplained(finer, generator.finer_features(truth, own), generator.feature_gains(own, 1))
+    ) / 2
     # A batch of one has no sample variance, and NaN would cancel every step.
     spread = true_style.var(0, correction=min(len(true_style) - 1, 1)).mean().clamp_min(0.01)
     style_error = (style.float() - true_style).square().mean() / spread
@@ -53,8 +61,7 @@ class EncoderRecipe:
 
     def loss(self, *batch: Tensor) -> Tensor:
         faces, true_style = batch
-        features, style = self.network(faces)
-        return regression_loss(self.generator, features, style, true_style)
+        return regression_loss(self.generator, self.network(faces), true_style)
 
     def validate(self) -> dict[str, float]:
         return {"unexplained": float(self.loss(*held_out_batch(self, 24)))}

@@ -29,8 +29,10 @@ from lineament.training.variation import Rng, log_uniform, smooth_field
 
 Recording = tuple[Photograph, Tensor]
 """What restoring meets, and the truth."""
-_KNOWN_SMEAR = 0.6
-"""The share of smeared pictures that are solved through a kernel; the rest go unnoticed."""
+_KNOWN_SMEAR = 0.4
+"""The share of smeared pictures that are solved through a kernel near the true one."""
+_EXAMINED = 0.7
+"""Of the rest, the share whose camera is looked for, as in restoring; the others go unnoticed."""
 
 
 def record_in_the_field(face: Tensor, rng: Rng) -> Recording:
@@ -64,8 +66,13 @@ def _then(camera: DistantCamera, *steps: Step) -> DistantCamera:
 
 
 def _taken(camera: DistantCamera, face: Tensor, rng: Rng, known: Smear | None = None) -> Recording:
-    smear = known if rng.random() < _KNOWN_SMEAR else None
-    return Photograph.of(camera.capture(face, rng), smear), face
+    return _stored(camera.capture(face, rng), rng, known), face
+
+
+def _stored(picture: Tensor, rng: Rng, known: Smear | None = None) -> Photograph:
+    if known and rng.random() < _KNOWN_SMEAR:
+        return Photograph.of(picture, known)
+    return replace(Photograph.of(picture), is_open=rng.random() < _EXAMINED)
 
 
 def _motion(face: Tensor, rng: Rng) -> Recording:
@@ -90,12 +97,12 @@ def _halved(face: Tensor, rng: Rng) -> Recording:
     """Interlaced, with its comb or as one field; or recorded at half the width."""
     camera = _camera(rng, (40, 140))
     side, kind = camera.size[0], rng.random()
-    if kind < 0.25:
+    if kind < 0.18:
         narrow = replace(camera, after=(Resize((side, side // 2)), *camera.after))
         return _taken(_then(narrow, Resize(camera.size)), face, rng)
     right, down = rng.normal(0, (9, 2)) * side / SIZE
     camera = replace(camera, interlace=(right, down))
-    return _taken(_then(camera, OneField()) if kind < 0.78 else camera, face, rng)
+    return _taken(_then(camera, OneField()) if kind < 0.38 else camera, face, rng)
 
 
 def _night(face: Tensor, rng: Rng) -> Recording:
@@ -109,7 +116,7 @@ def _night(face: Tensor, rng: Rng) -> Recording:
 def _dark(face: Tensor, rng: Rng) -> Recording:
     """Underexposed, and mostly brightened afterwards."""
     camera, dim = _camera(rng, noise=(0.8, 3)), log_uniform(rng, 1 / 48, 1 / 5)
-    gain = dim ** -(rng.uniform(0.7, 1) * (rng.random() < 0.7))
+    gain = dim ** -(rng.uniform(0.78, 1.02) * (rng.random() < 0.85))
     photograph, _ = _taken(_then(replace(camera, before=(Relight(dim),)), Relight(gain)), face, rng)
     return photograph, relight(face, dim * gain)
 
@@ -134,8 +141,14 @@ def _video(face: Tensor, rng: Rng) -> Recording:
     codec = VideoCodec(
         int(rng.integers(18, 35)), "h264" if rng.random() < 0.75 else "hevc", "veryfast"
     )
-    camera = BurstCamera(replace(_camera(rng), jpeg=None), lambda _: poses, codec)
-    return Photograph.of(camera.capture(face, rng)[0]), face
+    lens = replace(_camera(rng, sharpened=0.25), jpeg=None)
+    if rng.random() < 0.2:
+        length = rng.uniform(4, 24) * lens.size[0] / SIZE
+        lens = replace(lens, smear=Motion(length, rng.normal(0, 30)))
+    picture = BurstCamera(lens, lambda _: poses, codec).capture(face, rng)[0]
+    if rng.random() < 0.15:  # A still, exported by the recorder.
+        picture = Jpeg(int(rng.integers(60, 96)))(picture)
+    return _stored(picture, rng), face
 
 
 def _near(face: Tensor, rng: Rng) -> Recording:
@@ -151,12 +164,12 @@ def _covered(face: Tensor, rng: Rng) -> Tensor:
 
 _FAMILIES: dict[Callable[[Tensor, Rng], Recording], float] = {
     _motion: 0.2,
-    _defocus: 0.12,
-    _halved: 0.09,
-    _night: 0.1,
+    _defocus: 0.11,
+    _halved: 0.08,
+    _night: 0.09,
     _dark: 0.07,
     _sharpened: 0.07,
     _forwarded: 0.09,
     _video: 0.15,
-    _near: 0.11,
+    _near: 0.14,
 }

@@ -53,10 +53,10 @@ class TrainingFolder:
         """The file that the recipe writes."""
         torch.manual_seed(seed)
 
-    def refiner(self, faces: Path) -> Recipe:
+    def refiner(self, faces: Path, samples: int = 0) -> Recipe:
         real = self._faces(faces)
         self._claim("refiner")
-        return RefinerRecipe(real)
+        return RefinerRecipe(real, self._samples(samples) if samples else None)
 
     def anchor(self, faces: Path, count: int) -> Recipe:
         real = self._faces(faces)
@@ -173,7 +173,7 @@ class TrainingFolder:
         return faces if is_labelled else faces.labelled(self._networks.detector, self._track)
 
     def _samples(self, count: int) -> Samples:
-        store = self.folder / "samples.safetensors"
+        store = self.folder / "samples.npy"
         return draw_samples(self._networks.generator, count, store, self._track)
 
 

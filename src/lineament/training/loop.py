@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -15,6 +16,7 @@ from torch.utils.data import DataLoader, Dataset
 
 from lineament.devices import autocast
 from lineament.errors import SettingsError
+from lineament.networks.weight_files import load_state
 from lineament.training.checkpoints import (
     Sources,
     not_this_recipes,
@@ -23,6 +25,7 @@ from lineament.training.checkpoints import (
 )
 from lineament.training.distributed import from_leader, is_leader, join
 from lineament.training.muon import Muon
+from lineament.training.pool import Pool, packed
 
 _SAVE_SECONDS = 120
 _WARM_UP_STEPS = 100
@@ -71,6 +74,8 @@ class Plan:
     """Fuse the step with torch.compile, which needs a C++ compiler and a minute to start."""
     rate: float | None = None
     """The highest learning rate; by default the recipe's."""
+    reuse: int = 1
+    """How often each example is used, on average: a GPU learns faster than cores make them."""
 
 
 @dataclass(frozen=True)
@@ -143,17 +148,24 @@ def train(
     rank, processes = join(device)
     if plan.batch % processes:
         raise SettingsError(f"a batch of {plan.batch} cannot be shared by {processes} processes")
+    if plan.batch // processes % plan.reuse:
+        raise SettingsError(f"--reuse must divide each process's batch, {plan.batch // processes}")
     network = recipe.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimiser = _Optimiser(network, recipe.muon)
     state = from_leader(
         read_checkpoint(checkpoint) if is_leader() and checkpoint.exists() else None
     )
     done = _resume(state, checkpoint, network, optimiser) if state else 0
+    fresh, pool = plan.batch // plan.reuse, Pool(plan.reuse, plan.seed + done)
     batches = DataLoader(
         _Samples(recipe, plan.seed),
-        plan.batch // processes,
-        sampler=range(done * plan.batch + rank, plan.steps * plan.batch, processes),
+        fresh // processes,
+        sampler=range(done * fresh + rank, plan.steps * fresh, processes),
         num_workers=plan.workers,
+        collate_fn=packed if plan.reuse > 1 else None,
+        pin_memory=device.type == "cuda",
+        worker_init_fn=_one_thread,
+        prefetch_factor=8 if plan.workers else None,  # A few examples take 30 times as long.
     )
     loss_of: Callable[..., Tensor] = recipe.loss
     if processes > 1:
@@ -163,9 +175,11 @@ def train(
     for step, batch in enumerate(batches, done + 1):
         network.zero_grad()
         with autocast(device):
-            loss = loss_of(*(part.to(device) for part in batch))
+            loss = loss_of(*pool.batch([part.to(device, non_blocking=True) for part in batch]))
         loss.backward()
-        if nn.utils.clip_grad_norm_(network.parameters(), 1.0).isfinite():
+        is_finite = nn.utils.clip_grad_norm_(network.parameters(), 1.0).isfinite()
+        value = loss.item()  # Before the optimiser's work is queued, or this would wait for it.
+        if is_finite:
             remaining = (plan.steps - step + 1) / (_DECAY_SHARE * plan.steps)
             optimiser.step((plan.rate or recipe.rate) * min(step / _WARM_UP_STEPS, 1, remaining))
 
@@ -185,15 +199,21 @@ def train(
                 validation = recipe.validate()
                 network.train()
             saved = now
-        yield Report(step, loss.item(), validation)
+        yield Report(step, value, validation)
         if out_of_time:
             return
 
 
+def _one_thread(worker: int) -> None:
+    cv2.setNumThreads(1)
+
+
 def _resume(state: dict[str, Any], path: Path, network: nn.Module, optimiser: _Optimiser) -> int:
     try:
-        network.load_state_dict(state["network"])
+        load_state(network, state["network"])
         for part, saved in zip(optimiser.parts, state["optimiser"], strict=True):
+            # Parts that the network has gained come last, and start with no momentum.
+            saved["param_groups"][0]["params"] = list(range(len(part.param_groups[0]["params"])))
             part.load_state_dict(saved)
         return int(state["step"])
     except (KeyError, RuntimeError, TypeError, ValueError) as error:

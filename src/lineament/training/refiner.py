@@ -9,7 +9,11 @@ from lineament.pixels import oval, to_grey
 from lineament.training.degradations import degrade
 from lineament.training.faces import FaceSet
 from lineament.training.loop import held_out_batch
+from lineament.training.samples import Samples
 from lineament.training.variation import Rng, misalign, recolour
+
+_DRAWN = 0.55
+"""The share of the generator's faces. Without them, a long run learns the real ones by heart."""
 
 
 def supported_resolution(measured: Tensor, truth: Tensor) -> Tensor:
@@ -50,13 +54,17 @@ class RefinerRecipe:
     rate = 6e-4
     muon = True
 
-    def __init__(self, faces: FaceSet) -> None:
-        self.faces = faces
+    def __init__(self, faces: FaceSet, samples: Samples | None = None) -> None:
+        self.faces, self.samples = faces, samples
         self.network: nn.Module = Refiner()
         self.weight = face_weight(SIZE)
 
     def sample(self, rng: Rng, held_out: bool = False) -> tuple[Tensor, ...]:
-        face = self.faces.draw(rng, held_out)[0]
+        if self.samples and not held_out and rng.random() < _DRAWN:
+            face = self.samples.draw(rng)[0]
+            face = face.flip(2) if rng.random() < 0.5 else face
+        else:
+            face = self.faces.draw(rng, held_out)[0]
         if rng.random() < 0.85:
             face = misalign(face, rng, 1 if rng.random() < 0.75 else 2.5)
         pair = degrade(recolour(face, rng), rng)
@@ -72,7 +80,7 @@ class RefinerRecipe:
             return 10 * loss
 
     def validate(self) -> dict[str, float]:
-        measured, hints, truth = held_out_batch(self, 48)
+        measured, hints, truth = held_out_batch(self, 64)
         refined, resolution = self.network(measured, hints)
         before, after = (
             (x.clamp(0, 1) - truth).square().mean((1, 2, 3)) + 1e-5 for x in (measured, refined)

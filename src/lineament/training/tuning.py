@@ -13,7 +13,7 @@ from lineament.networks.encoder import Encoder
 from lineament.networks.generator import Generator
 from lineament.networks.refiner import Refiner
 from lineament.pixels import to_grey
-from lineament.training.degradations import degrade
+from lineament.training.degradations import Pair, distant
 from lineament.training.encoder import regression_loss
 from lineament.training.faces import FaceSet
 from lineament.training.loop import held_out_batch
@@ -23,6 +23,13 @@ from lineament.training.variation import Rng, misalign, recolour
 _CROP = 12
 """Cells of the 32×32 feature map; each is 8 pixels of a 256-pixel face."""
 _MARGIN = 8
+_WEIGHTS = {
+    "unexplained": 1,
+    "disagreement": 0.5,
+    "strength": 0.25,
+    "fine_disagreement": 0.4,
+    "fine_strength": 0.2,
+}
 
 
 def band_losses(rendering: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
@@ -62,10 +69,11 @@ class TuningRecipe:
         self.refiner, self.faces, self.samples = refiner, faces, samples
 
     def sample(self, rng: Rng, held_out: bool = False) -> tuple[Tensor, ...]:
-        """One of the generator's faces and one real face, and the corner of the real one's crop."""
+        """One of the generator's faces and one real face, and the corner of a crop."""
         drawn, style = self.samples.draw(rng, held_out)
         real = misalign(self.faces.draw(rng, held_out)[0], rng, 1)
-        pairs = [degrade(recolour(face, rng), rng) for face in (drawn, real)]
+        # Refined faces look alike whatever the camera, and these cameras are the quickest.
+        pairs = [Pair.of(*distant(recolour(face, rng), rng)) for face in (drawn, real)]
         corner = rng.normal((11, 10), 5).round().clip(0, 32 - _CROP)
         measured, hints = (
             torch.stack([p.measured for p in pairs]),
@@ -77,26 +85,40 @@ class TuningRecipe:
         measured, hints, true_style, truth, corners = batch
         with torch.no_grad():
             refined, _ = self.refiner(measured.flatten(0, 1), hints.flatten(0, 1))
-        features, style = self.network(refined)
-        renderings, truths = [], []
-        for index, (top, left) in enumerate(corners.tolist()):
-            real = slice(2 * index + 1, 2 * index + 2)
-            part = features[real, :, top : top + _CROP, left : left + _CROP]
-            renderings.append(
-                F.avg_pool2d(self.generator.render(part, style[real], top, left).float(), 4)
-            )
-            truths.append(
-                truth[index, :, 8 * top : 8 * (top + _CROP), 8 * left : 8 * (left + _CROP)]
-            )
+        encoded = self.network(refined)
+        drawn, real = [x[::2] for x in encoded], [x[1::2] for x in encoded]
+        top, left = corners[0].tolist()  # One for the whole batch, which is then rendered at once.
+        rendering = F.avg_pool2d(self._crop(top, left, *real), 4)
+        truth = truth[..., 8 * top : 8 * (top + _CROP), 8 * left : 8 * (left + _CROP)]
         inner = (..., slice(_MARGIN, -_MARGIN), slice(_MARGIN, -_MARGIN))
-        rendering = to_grey(torch.cat(renderings)[inner]) / 2 + 0.5
-        disagreement, strength = band_losses(rendering, torch.stack(truths)[inner])
-        regression = regression_loss(self.generator, features[::2], style[::2], true_style)
-        return {"unexplained": regression, "disagreement": disagreement, "strength": strength}
+        disagreement, strength = band_losses(rendering[inner], truth[inner])
+        # Only the generator's own faces are known at 1024 pixels.
+        own = true_style.to(self.generator.constant)
+        sharp = self._crop(top, left, self.generator.features(own), own)
+        inner = (..., slice(4 * _MARGIN, -4 * _MARGIN), slice(4 * _MARGIN, -4 * _MARGIN))
+        fine = band_losses(self._crop(top, left, *drawn)[inner], sharp[inner])
+        return {
+            "unexplained": regression_loss(self.generator, drawn, true_style),
+            "disagreement": disagreement,
+            "strength": strength,
+            "fine_disagreement": fine[0],
+            "fine_strength": fine[1],
+        }
+
+    def _crop(
+        self, top: int, left: int, features: Tensor, style: Tensor, steering: Tensor | None = None
+    ) -> Tensor:
+        """The brightness of a part of the rendering, from 0 to 1."""
+        features = features[..., top : top + _CROP, left : left + _CROP]
+        if steering is not None:
+            steering = steering[..., 2 * top : 2 * (top + _CROP), 2 * left : 2 * (left + _CROP)]
+        return (
+            to_grey(self.generator.render(features, style, top, left, steering).float()) / 2 + 0.5
+        )
 
     def loss(self, *batch: Tensor) -> Tensor:
         losses = self._losses(*batch)
-        return losses["unexplained"] + 0.5 * losses["disagreement"] + 0.25 * losses["strength"]
+        return torch.stack([weight * losses[name] for name, weight in _WEIGHTS.items()]).sum()
 
     def validate(self) -> dict[str, float]:
         return {name: float(loss) for name, loss in self._losses(*held_out_batch(self, 24)).items()}

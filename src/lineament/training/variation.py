@@ -40,8 +40,11 @@ def misalign(face: Tensor, rng: Rng, amount: float) -> Tensor:
     size = size_of(face)
     shift = complex(*rng.normal(0, 0.008 * amount, 2))
     scale, turn = math.exp(rng.normal(0, 0.02 * amount)), rng.normal(0, 0.02 * amount)
-    square = Square.whole(size).moved(shift, scale, turn)
-    return warp(face, square.matrix(size[0]), size, cv2.BORDER_REFLECT)
+    matrix = Square.whole(size).moved(shift, scale, turn).matrix(size[0])
+    # A little wider, narrower or askew, it is someone else's.
+    stretch = rng.normal(0, 0.02, 2)
+    matrix[0] += *stretch, -stretch.sum() * (size[0] - 1) / 2
+    return warp(face, matrix, size, cv2.BORDER_REFLECT)
 
 
 def smooth_field(rng: Rng, size: int, cells: int, channels: int = 1) -> Tensor:
