@@ -232,7 +232,7 @@ def sound_of(path, track=0):
 
 
 def rewrite(path, folder):
-    write_video(folder / "out.mkv", Video(path), path, "")
+    write_video(folder / "out.mkv", Video(path), Video(path), "")
     assert np.diff(times_of(folder / "out.mkv")) == pytest.approx(np.diff(times_of(path)), abs=2e-3)
     return folder / "out.mkv"
 
@@ -275,7 +275,7 @@ def test_sound_that_cannot_be_decoded_is_left_out_and_named(rgb, tmp_path):
 def test_sound_of_joined_recordings_whose_clock_starts_again(rgb, tmp_path):
     path = write(tmp_path / "x", rgb, "mpegts", sound=[("mp2", 32000)], ticks=range(25))
     path.write_bytes(path.read_bytes() * 2)
-    write_video(tmp_path / "out.mkv", Video(path), path, "")
+    write_video(tmp_path / "out.mkv", Video(path), Video(path), "")
     assert len(sound_of(tmp_path / "out.mkv")[2]) == len(sound_of(path)[2]) > 60000
 
 
@@ -293,7 +293,7 @@ def test_fuzzed_videos_are_rewritten_or_refused(rgb, tmp_path, kind, codec):
             frames = list(Video(path))
         except InputError:
             continue
-        write_video(tmp_path / "out.mkv", frames, path, "")
+        write_video(tmp_path / "out.mkv", frames, Video(path), "")
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from lineament.errors import SettingsError
 from lineament.files.listing import CAPTURES, PICTURES, VIDEOS, list_inputs
 from lineament.files.pictures import Source, read_picture
 from lineament.networks.store import Networks
-from lineament.options import Box, Finder, as_boxes
+from lineament.options import Finder, Pointer, as_boxes
 from lineament.pipeline.batch import Batch, Outcome
 from lineament.pipeline.loading import Camera, Picture
 from lineament.pipeline.restorer import Restorer
@@ -34,7 +34,7 @@ def restore(
     camera: Camera | None = None,
     *,
     aligned: bool = False,
-    box: Box | Sequence[Box] | None = None,
+    box: Pointer | Sequence[Pointer] | None = None,
     burst: bool = False,
     method: str = "anchored",
     detail: float = 1.0,
@@ -60,7 +60,7 @@ def restore_many(
     out: str | Path | None = None,
     settings: Settings | None = None,
     aligned: bool = False,
-    box: Box | Sequence[Box] | None = None,
+    box: Pointer | Sequence[Pointer] | None = None,
 ) -> list[Outcome]:
     """Restore many inputs on all cores, and give what became of each, in order.
 

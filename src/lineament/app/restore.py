@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 from typer import Argument, Exit, Option
 
@@ -12,11 +12,13 @@ from lineament.app.arguments import LENSLESS
 from lineament.app.console import complain, say, track
 from lineament.app.lens import CameraOptions
 from lineament.errors import InputError, SettingsError
-from lineament.options import Bayer, Box, Finder, LightFormat, Solver, as_boxes
+from lineament.options import Bayer, Finder, LightFormat, Pointer, Solver, as_boxes
 
 if TYPE_CHECKING:
     from lineament.physics.smears import Smear
     from lineament.pipeline.batch import Outcome
+
+_VIDEO = "Videos"
 
 
 def restore(
@@ -44,13 +46,34 @@ def restore(
             help="Restore the face here, and add it to the earlier result. May be repeated.",
         ),
     ] = None,
+    insist: Annotated[
+        bool, Option("--insist", help="Restore a box, brow to chin, even if no face is seen in it.")
+    ] = False,
+    points: Annotated[
+        list[str] | None,
+        Option(metavar="X,Y,X,Y,X,Y", help="As --box, but give the two eyes and the mouth."),
+    ] = None,
     burst: Annotated[
         bool,
         Option("--burst", help="The inputs are frames of one scene; fuse them into the first."),
     ] = False,
     video: Annotated[
-        bool, Option("--video", help="For videos, also write the restored video.")
+        bool, Option("--video", help="Also write the restored video.", rich_help_panel=_VIDEO)
     ] = False,
+    start: Annotated[
+        float | None, Option(metavar="SECONDS", help="Begin here.", rich_help_panel=_VIDEO)
+    ] = None,
+    end: Annotated[
+        float | None, Option(metavar="SECONDS", help="Stop here.", rich_help_panel=_VIDEO)
+    ] = None,
+    at: Annotated[
+        float | None,
+        Option(
+            metavar="SECONDS",
+            help="Restore those in view then, or those boxed then, in that frame's pose.",
+            rich_help_panel=_VIDEO,
+        ),
+    ] = None,
     stages: Annotated[
         bool, Option("--stages", help="Also write the method's earlier stages.")
     ] = False,
@@ -79,7 +102,7 @@ def restore(
         ),
     ] = None,
     as_is: Annotated[
-        bool, Option("--as-is", help="Look for no blur, interlacing or zoom in photos.")
+        bool, Option("--as-is", help="Undo no blur, interlacing, zoom or darkness in photos.")
     ] = False,
     psf: shared.Psf = None,
     camera: shared.CameraFile = None,
@@ -174,7 +197,12 @@ def restore(
         raise SettingsError("--solver, --iterations, --plot and --light need --psf or --camera")
     if recogniser and method != "template":
         raise SettingsError("--recogniser is for --method template")
-    boxes = as_boxes([_parse_box(text) for text in box or ()])
+    if insist and not box:
+        raise SettingsError("--insist is for --box")
+    boxes = as_boxes(
+        [_numbers(text, 4, "--box takes four numbers, X,Y,W,H") for text in box or ()]
+        + [_numbers(text, 6, "--points takes six numbers, X,Y,X,Y,X,Y") for text in points or ()]
+    )
 
     from lineament import Restorer, Settings
     from lineament.files.listing import CAPTURES, PICTURES, VIDEOS, list_inputs
@@ -186,6 +214,10 @@ def restore(
         finder=finder,
         smear=_parse_smear(smear) if smear else None,
         as_is=as_is,
+        insist=insist,
+        start=start,
+        end=end,
+        at=at,
         solver=solver,
         iterations=iterations,
         scale=scale,
@@ -216,12 +248,11 @@ def restore(
         raise Exit(1)
 
 
-def _parse_box(text: str) -> Box:
-    try:
-        x, y, width, height = map(float, text.split(","))
-    except ValueError as error:
-        raise SettingsError(f"--box takes four numbers, X,Y,W,H, not {text!r}") from error
-    return x, y, width, height
+def _numbers(text: str, count: int, form: str) -> Pointer:
+    with contextlib.suppress(ValueError):
+        if len(numbers := tuple(map(float, text.split(",")))) == count:
+            return cast(Pointer, numbers)
+    raise SettingsError(f"{form}, not {text!r}")
 
 
 def _parse_smear(text: str) -> "Smear":

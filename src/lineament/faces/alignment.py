@@ -103,6 +103,17 @@ class Square:
         return span(self.centre.imag, size[0]), span(self.centre.real, size[1])
 
 
+def points_from(*features: NDArray[np.float64]) -> Points:
+    """Five points from the eyes, in either order, and the middle of the mouth."""
+    left, right, mouth = np.array(features) @ (1, 1j)
+    if ((mouth - left) / (right - left)).imag < 0:
+        left, right = right, left
+    eyes, half = (left + right) / 2, (right - left) * TEMPLATE[4].real / EYE_SPAN
+    nose = eyes + (mouth - eyes) * (TEMPLATE[2] - TEMPLATE[0]).imag / _MOUTH_DROP
+    places = np.array([left, right, nose, mouth - half, mouth + half])
+    return np.stack([places.real, places.imag], axis=1)
+
+
 def mirror_points(points: Points, width: int) -> Points:
     """The points in the mirror image of a picture this wide."""
     return points[[1, 0, 2, 4, 3]] * np.array([-1, 1]) + np.array([width - 1, 0])

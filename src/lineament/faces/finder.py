@@ -1,25 +1,33 @@
 """Which finder a picture gets, and which of its candidates are faces."""
 
+import contextlib
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 from torch import Tensor
 
 from lineament.errors import InputError, ModelError
-from lineament.faces.alignment import Square, transform
+from lineament.faces.alignment import Points, Square, points_from, transform
 from lineament.faces.landmarks import Detection, distinct, look, place, same_face, search, tiles
 from lineament.networks.landmarks import SIDES
 from lineament.networks.store import Networks
 from lineament.networks.yunet import YuNet
-from lineament.options import Box, Finder
-from lineament.pixels import brighten, size_of
+from lineament.options import Box, Features, Finder
+from lineament.pixels import brighten, resize, size_of
 
 MAX_FACES = 1000
 _SMALL_PICTURE = 320
 _SMALLEST_SIDE = 14
-_PLAUSIBLE = 0.02
+PLAUSIBLE = 0.02
 """The score that a face must reach where the user points at one."""
-_YUNET_SURE = 0.85
+_YUNET_SURE = 0.72
+_FILLING = 0.9
+"""A face's square that takes this much of the longer side leaves no room for others."""
+_PLAIN_FACE, _PLAIN_IF_WIDENED, _CLEARER = 8.5, 6.5, 2.0
+"""In log odds. Widening costs a training face at least 0.25 of its score, and most of them 6."""
+_HALVED_SHAPES, _TALLEST_RECORDING = (0.45, 0.92), 2160
+"""Width over height, of a recording at half the width."""
 _BOX_TO_SIDE = 1.45
 
 
@@ -36,7 +44,7 @@ class Search:
 
     smallest: float = 1 / 40
     detector: bool = True
-    any_way_up: bool = False
+    any_way_up: bool = True
     alike: bool = False
 
 
@@ -55,26 +63,28 @@ class FaceFinder:
 
     def find(self, picture: Tensor, where: Search) -> Found:
         """Every face. If YuNet was not asked for by name and cannot be had, it goes without."""
-        picture, longest = brighten(picture)[0], max(size_of(picture))
-        is_suited = where.detector and longest > _SMALL_PICTURE
-        if self._finder == "builtin" or (self._finder == "auto" and not is_suited):
-            faces = self._search(picture, longest * where.smallest)
-            if where.alike and faces:
-                faces = self._surer_below(faces, max(face.square.side for face in faces) / 3)
-            if where.any_way_up and not faces:
-                faces = self._search_turned(picture)
-            return Found(_largest_first(faces), "builtin")
-        faces = self._search(picture, longest / 10)
-        if self._finder == "auto" and any(face.square.side > longest / 2 for face in faces):
-            return Found(_largest_first(faces), "builtin")
-        try:
-            detector = self._networks.detector
-        except ModelError as error:
-            if self._finder == "yunet":
-                raise
-            faces = self._search_deeply(picture, longest * where.smallest)
-            return Found(_largest_first(faces), "builtin", str(error))
-        return Found(_largest_first(distinct(faces + self._detect(detector, picture))), "yunet")
+        picture = brighten(picture)[0]
+        found = self._upright(picture, where)
+        if where.any_way_up and not found.faces:
+            found = replace(found, faces=self._search_turned(picture))
+        if not found.faces and where.detector and self._finder == "auto" and _is_small(picture):
+            with contextlib.suppress(ModelError):  # It knows masks and profiles better.
+                faces = self._detect(self._networks.detector, picture)
+                found = Found(faces, "yunet") if faces else found
+        return replace(found, faces=sorted(found.faces, key=lambda face: -face.square.side))
+
+    def is_half_width(self, picture: Tensor) -> bool:
+        """Whether its faces are far plainer at twice the width."""
+        height, width = size_of(picture)
+        if (
+            not _HALVED_SHAPES[0] < width / height < _HALVED_SHAPES[1]
+            or height > _TALLEST_RECORDING
+        ):
+            return False
+        if (narrow := _best_odds(self.survey(picture))) > _PLAIN_FACE:
+            return False
+        wide = _best_odds(self.survey(resize(picture, (height, 2 * width))))
+        return wide > max(_PLAIN_IF_WIDENED, narrow + _CLEARER)
 
     def survey(self, picture: Tensor) -> list[Detection]:
         """The built-in search alone, whatever the picture."""
@@ -87,14 +97,17 @@ class FaceFinder:
     def whole(self, picture: Tensor) -> list[Detection]:
         """The face of a picture that is already FFHQ-framed, unless there plainly is none."""
         face = replace(self.glance(picture), square=Square.whole(size_of(picture)))
-        return [face] if face.score > _PLAUSIBLE else []
+        return [face] if face.score > PLAUSIBLE else []
 
     def glance(self, picture: Tensor) -> Detection:
         """One look for a face that fills the picture."""
         return look(self._networks.landmarks, brighten(picture)[0], Square.whole(size_of(picture)))
 
-    def within(self, picture: Tensor, box: Box) -> list[Detection]:
-        """The face in a box, which may be tight around it or hold the whole head."""
+    def within(self, picture: Tensor, box: Box, insist: bool = False) -> list[Detection]:
+        """The face in a box, which may be tight around it or hold the whole head.
+
+        Where the user insists and none is seen, the box is taken to reach from brow to chin.
+        """
         x, y, width, height = box
         rows, columns = size_of(picture)
         if x >= columns or y >= rows or x + width <= 0 or y + height <= 0:
@@ -109,13 +122,46 @@ class FaceFinder:
         inside = [
             face
             for face in tries
-            if face.score > _PLAUSIBLE
+            if face.score > PLAUSIBLE
             and (
                 np.abs(face.points.mean(0) - (x + width / 2, y + height / 2))
                 < (width / 2, height / 2)
             ).all()
         ]
+        if insist and not inside:
+            square = start.moved(-0.1j, _BOX_TO_SIDE)
+            return [self._stated(picture, square, square.points())]
         return distinct(inside)[:1]
+
+    def at(self, picture: Tensor, features: Features) -> Detection:
+        """The face whose eyes and mouth the user gave, exactly there."""
+        left, right, mouth = places = np.reshape(features, (3, 2))
+        if (places < -0.5).all(0).any() or (places > size_of(picture)[::-1]).all(0).any():
+            raise InputError("the eyes and mouth lie outside the picture")
+        points = points_from(left, right, mouth)
+        return self._stated(brighten(picture)[0], Square.around(points), points)
+
+    def _stated(self, picture: Tensor, square: Square, points: Points) -> Detection:
+        return Detection(square, points, look(self._networks.landmarks, picture, square).score)
+
+    def _upright(self, picture: Tensor, where: Search) -> Found:
+        longest, is_suited = max(size_of(picture)), where.detector and not _is_small(picture)
+        if self._finder == "builtin" or (self._finder == "auto" and not is_suited):
+            faces = self._search(picture, longest * where.smallest)
+            if where.alike and faces:
+                faces = self._surer_below(faces, max(face.square.side for face in faces) / 3)
+            return Found(faces, "builtin")
+        faces = self._search(picture, longest / 10)
+        if self._finder == "auto" and any(f.square.side > _FILLING * longest for f in faces):
+            return Found(faces, "builtin")
+        try:
+            detector = self._networks.detector
+        except ModelError as error:
+            if self._finder == "yunet":
+                raise
+            faces = self._search_deeply(picture, longest * where.smallest)
+            return Found(faces, "builtin", str(error))
+        return Found(distinct(faces + self._detect(detector, picture)), "yunet")
 
     def _search(self, picture: Tensor, smallest: float) -> list[Detection]:
         network = self._networks.landmarks
@@ -184,8 +230,13 @@ class FaceFinder:
         return faces
 
 
-def _largest_first(faces: list[Detection]) -> list[Detection]:
-    return sorted(faces, key=lambda face: -face.square.side)
+def _is_small(picture: Tensor) -> bool:
+    return max(size_of(picture)) <= _SMALL_PICTURE
+
+
+def _best_odds(faces: list[Detection]) -> float:
+    score = max((face.score for face in faces), default=0.5)
+    return math.log(score / max(1 - score, 1e-9))
 
 
 def _within_limit(candidates: list[Detection]) -> list[Detection]:

@@ -1,6 +1,6 @@
 """Following each person through a video, by where they are heading and what they look like."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import torch
@@ -94,15 +94,18 @@ class Tracker:
         self._searched = -float("inf")
         self.tracks: list[Track] = []
 
-    def update(self, index: int, time: float, picture: Tensor) -> None:
+    def update(
+        self, index: int, time: float, picture: Tensor, given: Sequence[Detection] = ()
+    ) -> None:
+        """The `given` faces are known to be there, and each joins or starts a track."""
         recent = [t for t in self.tracks if time - t.sightings[-1].time < _FORGET_SECONDS]
         near = [t for t in recent if time - t.sightings[-1].time < _COAST_SECONDS]
         followed = (self._follow(picture, track.expected(time)) for track in near)
         faces = [face for face in followed if face.score > _HELD]
-        found = []
+        found, candidates = [*given], [*given]
         if time - self._searched >= _SEARCH_SECONDS:
-            self._searched, found = time, self._search(picture)
-        candidates: list[Detection] = []
+            self._searched = time
+            found += self._search(picture)
         for face in faces + found:
             if not any(same_face(face, other) for other in candidates):
                 candidates.append(face)

@@ -61,9 +61,11 @@ def _matroska_takes(stream: av.AudioStream, start: list[_Packet]) -> bool:
 class Sound:
     """Adds a file's sound to `output`, in step with the frames."""
 
-    def __init__(self, path: Path, source: InputContainer, output: OutputContainer) -> None:
+    def __init__(
+        self, path: Path, source: InputContainer, output: OutputContainer, start: float
+    ) -> None:
         plan, origin = plan_sound(path), clock_origin(source)
-        self._output, self._origin = output, origin
+        self._output, self._origin, self._start = output, origin, start
         self._tracks = {
             stream.index: (_Copied if n in plan.copied else _Converted)(stream, output, origin)
             for n, stream in enumerate(source.streams.audio)
@@ -76,10 +78,11 @@ class Sound:
 
     def write(self, until: float) -> None:
         while (packet := self._waiting) is not None:
-            if (packet.dts or 0) * (packet.time_base or 0) - self._origin > until:
+            if (time := (packet.dts or 0) * (packet.time_base or 0) - self._origin) > until:
                 return
-            with contextlib.suppress(*_REFUSALS):  # A damaged packet leaves a gap.
-                self._output.mux(self._tracks[packet.stream_index].prepare(packet))
+            if time >= self._start:
+                with contextlib.suppress(*_REFUSALS):  # A damaged packet leaves a gap.
+                    self._output.mux(self._tracks[packet.stream_index].prepare(packet))
             self._waiting = next(self._packets, None)
 
 

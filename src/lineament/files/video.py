@@ -1,6 +1,7 @@
 """Video through PyAV, one frame at a time: upright sRGB, with square pixels, and progressive."""
 
 import contextlib
+import math
 import struct
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -23,6 +24,8 @@ from lineament.files.sound import Sound, plan_sound
 from lineament.files.stored import upright
 
 _MISSING_SECONDS = 0.5
+_ROUNDING = 6e-4
+"""Records give times to a thousandth of a second."""
 _STATE_THEIR_LENGTH = ("mov", "matroska", "avi", "asf", "flv", "mxf")
 """The length of other files is FFmpeg's estimate."""
 _DECODING_TIMES_ONLY = ("avi", "asf")
@@ -34,13 +37,19 @@ class VideoFrame:
     time: float
     """Seconds, on the file's own clock."""
     array: NDArray[np.uint8]
+    duration: float = 0.0
+
+    def shows(self, time: float) -> bool:
+        """Whether it is still up at this time, or comes later."""
+        return self.time + self.duration > time + _ROUNDING
 
 
 class Video:
     """Each pass decodes the file again, so that memory does not grow with its length."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, start: float | None = None, end: float | None = None) -> None:
+        """Only the frames from `start` to `end` seconds are given; they keep their numbers."""
+        self.path, self.start, self.end = path, start or 0.0, math.inf if end is None else end
         self.fault: str | None = None
         """After a pass: why it ended early, if it did."""
 
@@ -49,18 +58,25 @@ class Video:
             origin, usual_pace = clock_origin(container), float(1 / _rate(stream))
             size, index, time, pace = None, -1, -usual_pace, usual_pace
             for index, frame in enumerate(_progressive(self._decode(container, stream))):
+                stated = None if frame.time is None else frame.time - origin
+                time = time + pace if stated is None or stated <= time else stated
+                pace = float(frame.duration * (frame.time_base or 0)) or usual_pace
+                if time > self.end + _ROUNDING:
+                    break
+                if self.start and time < self.start - _ROUNDING:
+                    continue
                 with reading(self.path):
                     if size is None:
                         size = round(frame.width * (stream.sample_aspect_ratio or 1)), frame.height
                         check_size(*size[::-1])
                         orientation = _orientation(frame)
                     array = np.ascontiguousarray(upright(_srgb(frame, *size), orientation))
-                stated = None if frame.time is None else frame.time - origin
-                time = time + pace if stated is None or stated <= time else stated
-                pace = float(frame.duration * (frame.time_base or 0)) or usual_pace
-                yield VideoFrame(index, time, array)
+                yield VideoFrame(index, time, array, pace)
             if index < 0:
                 raise InputError(f"{self.path}: no frame of the video can be read")
+            if size is None:
+                beyond = f"; the last is at {time:.2f} s" * (time < self.start)
+                raise InputError(f"{self.path}: no frame lies in that range of time{beyond}")
 
     def sound_remarks(self) -> list[str]:
         """Which sound `write_video` will leave out, and why."""
@@ -174,23 +190,23 @@ def _drain(graph: av.filter.Graph) -> Iterator[av.VideoFrame]:
             yield graph.vpull()
 
 
-def write_video(target: Path, frames: Iterable[VideoFrame], sound_from: Path, comment: str) -> None:
+def write_video(target: Path, frames: Iterable[VideoFrame], like: Video, comment: str) -> None:
     """H.264 in Matroska, with all the sound that can be decoded; each frame keeps its time."""
     clock = Fraction(1, 1000)
     with (
         replacing(target) as partial,
         partial.open("wb") as file,
         av.open(file, "w", "matroska") as output,
-        open_video(sound_from) as (source, original),
+        open_video(like.path) as (source, original),
     ):
         output.metadata["comment"] = comment
         video = output.add_stream("libx264", _rate(original), {"crf": "16", "preset": "veryfast"})
         assert isinstance(video, av.VideoStream)
         codec = video.codec_context
         codec.time_base = clock
-        sound = Sound(sound_from, source, output)
-        for frame in frames:
-            if frame.index == 0:
+        sound = Sound(like.path, source, output, like.start or -math.inf)
+        for number, frame in enumerate(frames):
+            if number == 0:
                 codec.height, codec.width = frame.array.shape[:2]
                 codec.pix_fmt = "yuv444p" if codec.height % 2 or codec.width % 2 else "yuv420p"
                 codec.colorspace, codec.color_range = 6, 1  # BT.601
@@ -199,7 +215,7 @@ def write_video(target: Path, frames: Iterable[VideoFrame], sound_from: Path, co
             output.mux(video.encode(picture))
             sound.write(until=frame.time)
         output.mux(video.encode())
-        sound.write(until=float("inf"))
+        sound.write(until=like.end)
 
 
 def read_comment(path: Path) -> str:

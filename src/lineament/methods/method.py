@@ -1,7 +1,7 @@
 """What a method is, what it is asked, and what it gives back."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -52,6 +52,12 @@ class RestoredFace:
     @property
     def measured_ipd(self) -> float:
         return self.resolution * EYE_SPAN
+
+    def changed(self, change: Callable[[Tensor], Tensor]) -> "RestoredFace":
+        """With the same done to each of its pictures."""
+        extras = {name: Extra(change(one.pixels), one.level) for name, one in self.extras.items()}
+        inferred = None if self.inferred is None else change(self.inferred)
+        return replace(self, pixels=change(self.pixels), inferred=inferred, extras=extras)
 
 
 @dataclass(frozen=True)

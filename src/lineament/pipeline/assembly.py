@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import JsonValue
 
+from lineament.faces.finder import PLAUSIBLE
 from lineament.methods.method import RELIABLE_IPD, RestoredFace
 from lineament.options import Level
 from lineament.physics import Defocus, Motion
@@ -27,7 +28,9 @@ from lineament.problems.examination import Findings
 def describe_face(restored: RestoredFace, subject: Subject, digest: str, stage_size: int) -> Face:
     problem, found = subject.problem, subject.detection
     points = np.vstack([found.points, found.square.corners()])
-    in_input = ((points + 0.5) * problem.first.frame.binning - 0.5).round(2).tolist()
+    frame = problem.first.frame
+    pitch = frame.binning * np.array([0.5 if frame.findings.half_width else 1, 1])
+    in_input = ((points + 0.5) * pitch - 0.5).round(2).tolist()
     measured_ipd = round(restored.measured_ipd, 2)
     record = FaceRecord(
         level=restored.level,
@@ -36,15 +39,15 @@ def describe_face(restored: RestoredFace, subject: Subject, digest: str, stage_s
         square=in_input[5:],
         score=round(found.score, 3),
         measured_ipd=measured_ipd,
-        reliable=measured_ipd >= RELIABLE_IPD,
+        reliable=measured_ipd >= RELIABLE_IPD and found.score > PLAUSIBLE,
         residual=round(problem.residual(restored.pixels), 3),
-        camera=_camera(problem.first.frame.findings),
+        camera=_camera(frame.findings),
         frames=subject.frames,
         track=subject.track,
         box=subject.box,
     )
     stages: dict[Level, NDArray[np.uint8]] = {
-        "measured": preview(problem.measured_at(stage_size), stage_size)
+        "measured": preview(problem.bounded(problem.measured_at(stage_size)), stage_size)
     }
     if restored.inferred is not None:
         stages["inferred"] = preview(restored.inferred, stage_size)
@@ -59,7 +62,9 @@ def describe_face(restored: RestoredFace, subject: Subject, digest: str, stage_s
 
 
 def _camera(found: Findings) -> CameraRecord | None:
-    record = CameraRecord(interlaced=found.interlaced)
+    record = CameraRecord(interlaced=found.interlaced, half_width=found.half_width)
+    if found.gain != 1:
+        record.gain = round(found.gain, 2)
     if found.zoom != 1:
         record.zoom = round(found.zoom, 3)
     if isinstance(smear := found.smear, Motion):

@@ -13,7 +13,7 @@ from lineament.errors import ModelError, describe
 from lineament.files.atomic import alone_in, sweep
 from lineament.files.listing import Input
 from lineament.files.marks import VIDEO_SUFFIX
-from lineament.options import Box
+from lineament.options import Pointer
 from lineament.pipeline.cluster import Cluster
 from lineament.pipeline.loading import (
     Camera,
@@ -50,7 +50,7 @@ class Batch:
     restorer: Restorer
     camera: Camera | None = None
     aligned: bool = False
-    boxes: Sequence[Box] = ()
+    boxes: Sequence[Pointer] = ()
     burst: bool = False
     ray: str | None = None
 
@@ -165,12 +165,12 @@ def _saved(result: Result, folder: Path, claim: Callable[[], str]) -> tuple[Path
         return path, read_record(path)
 
 
-def _boxes_to_redo(record: Record) -> list[Box]:
+def _boxes_to_redo(record: Record) -> list[Pointer]:
     """Of faces that were boxed earlier, with other settings than this run's."""
     return (
         []
         if record.settings.get("aligned")
-        else [f.box for f in record.faces if f.box and f.made_with]
+        else [f.box for f in record.faces if f.box and f.made_with and not f.track]
     )
 
 

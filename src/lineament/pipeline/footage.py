@@ -8,7 +8,7 @@ from torch import Tensor
 
 from lineament.faces.landmarks import Detection
 from lineament.methods.method import RestoredFace
-from lineament.options import Box, Finder
+from lineament.options import Finder, Pointer
 from lineament.pipeline.record import InputRecord, SolutionRecord, TrackRecord
 from lineament.pipeline.scene import Scene
 from lineament.problems.problem import FaceProblem
@@ -21,7 +21,7 @@ class Subject:
     problem: FaceProblem
     detection: Detection
     """In the whole of its first frame's solution."""
-    box: Box | None = None
+    box: Pointer | None = None
     frames: list[int] | None = None
     track: TrackRecord | None = None
 

@@ -74,7 +74,7 @@ def load(source: Picture, camera: Camera | None, settings: Settings) -> Loaded:
             if camera and camera.size != (size := size_of(picture.pixels)):
                 raise InputError(sizes_differ("picture", size, "camera's", camera.size))
         smear = settings.smear or (camera.smear if camera else None)
-        is_open = not (camera or smear or settings.as_is)
+        is_open = not (camera or settings.as_is)
         frame = replace(Photograph.of(picture.pixels, smear), is_open=is_open)
         digest = _hash(source, picture.pixels)
         return Loaded(frame, digest, picture.pixels, picture.alpha, remarks=picture.remarks)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lineament.faces.alignment import Square
 from lineament.faces.landmarks import Detection, same_face
 from lineament.pipeline.record import FaceRecord, Record, RunRecord, count_faces
 
@@ -59,11 +58,11 @@ def _run_of(record: Record) -> RunRecord:
 
 def _alike(a: RunRecord, b: RunRecord) -> bool:
     """Whether they would make the same of one face, however each came to it."""
-    finding = dict.fromkeys(("box", "finder", "scale"))
+    finding = dict.fromkeys(("box", "insist", "finder", "scale"))
     same_models = all(b.models.get(name, digest) == digest for name, digest in a.models.items())
     return same_models and (a.software, a.settings | finding) == (b.software, b.settings | finding)
 
 
 def _coincide(*faces: FaceRecord) -> bool:
-    a, b = (Detection(Square.from_corners(f.square), np.array(f.landmarks), f.score) for f in faces)
-    return same_face(a, b)
+    a, b = (Detection(f.framing(), np.array(f.landmarks), f.score) for f in faces)
+    return same_face(a, b) and len({f.track and f.track.pose_frame for f in faces}) == 1

@@ -8,7 +8,8 @@ from typing import Literal
 from pydantic import BaseModel, JsonValue, ValidationError
 
 from lineament.errors import InputError
-from lineament.options import LEVELS, Box, Finder, Level
+from lineament.faces.alignment import Square
+from lineament.options import LEVELS, Finder, Level, Pointer
 
 RECORD_VERSION = 1
 SOFTWARE = f"lineament {version('lineament')}"
@@ -54,6 +55,8 @@ class CameraRecord(BaseModel):
     motion_length: float | None = None
     motion_angle: float | None = None
     defocus_radius: float | None = None
+    gain: float | None = None
+    half_width: bool = False
 
 
 class FaceRecord(BaseModel):
@@ -71,10 +74,15 @@ class FaceRecord(BaseModel):
     track: TrackRecord | None = None
     extras: dict[str, str] = {}
     """The files of its stages, map and variants, by name."""
-    box: Box | None = None
+    box: Pointer | None = None
     """Where the user pointed at it."""
     made_with: RunRecord | None = None
     """If another run made it than the one that the record describes."""
+
+    def framing(self) -> Square:
+        """Its square in the scene, before that is enlarged."""
+        stretch = 2 if self.camera and self.camera.half_width else 1
+        return Square.from_corners([((x + 0.5) * stretch - 0.5, y) for x, y in self.square])
 
     @property
     def number(self) -> int:

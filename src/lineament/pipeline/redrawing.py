@@ -1,13 +1,14 @@
 """The restored video: every face in every frame, held still wherever the camera saw no change."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from typing import TypeVar
 
 import torch
 from torch import Tensor
 
-from lineament.faces.alignment import Square
+from lineament.faces.alignment import Square, crop
 from lineament.faces.tracking import Track
 from lineament.files.pictures import read_picture
 from lineament.files.video import VideoFrame
@@ -15,11 +16,15 @@ from lineament.methods.method import RestoredFace
 from lineament.networks.refiner import SIZE
 from lineament.pipeline.scene import Scene
 from lineament.pixels import blur, resize, to_grey, to_rgb
+from lineament.problems.burst import Burst
 from lineament.problems.photograph import Photograph
-from lineament.problems.problem import FULL, FaceProblem, face_problem
-from lineament.problems.solved import View
+from lineament.problems.problem import FULL, FaceProblem
+from lineament.problems.solved import SolvedFrame, View
 from lineament.progress import tell
 
+_Item = TypeVar("_Item")
+_NEIGHBOURS = 3
+"""So many frames on each side are fused into a face that is redrawn."""
 _STILL = 0.04
 """The square stays put until the face has moved by this share of it."""
 _MOVING = 0.06
@@ -37,16 +42,25 @@ class _SteadyFace:
         self._method = method
         self._held: tuple[Square, Tensor, Tensor] | None = None
 
-    def restore(self, photograph: Photograph, square: Square) -> tuple[Tensor, Square]:
+    def restore(
+        self, photograph: Photograph, square: Square, neighbours: Iterable[View[SolvedFrame]]
+    ) -> tuple[Tensor, Square]:
         if self._held:
             before = self._held[0]
             moved = abs(square.centre - before.centre) + abs(square.across - before.across) / 2
             square = before if moved < _STILL * square.side else square
-        problem = face_problem([View(photograph, square)])
+        first = View[SolvedFrame](photograph, square)
+
+        def draw() -> Tensor:
+            burst = Burst(first)
+            for view in neighbours:
+                burst.add(view.number, view.frame, hint=view.square)
+            return to_rgb(self._method(burst.problem()).pixels)
+
         pixel = SIZE / min(square.side, 96)
-        seen = blur(to_grey(problem.measured), 0.7 * pixel)
+        seen = blur(to_grey(crop(photograph.picture, square, SIZE)), 0.7 * pixel)
         if self._held is None:
-            self._held = square, seen, to_rgb(self._method(problem).pixels)
+            self._held = square, seen, draw()
             return self._held[2], square
 
         _, last_seen, shown = self._held
@@ -58,8 +72,7 @@ class _SteadyFace:
         if renew.max() > 0.3:
             # A slight change fades in over a few frames, or each redrawing would be a jump.
             renew *= change.mean().maximum(blur(change, pixel) / 4).div(_BRISK).clamp(0.3, 1)
-            fresh = to_rgb(self._method(problem).pixels)
-            shown = torch.lerp(shown, fresh, resize(renew, (FULL, FULL)).clamp(0, 1))
+            shown = torch.lerp(shown, draw(), resize(renew, (FULL, FULL)).clamp(0, 1))
             last_seen = torch.lerp(last_seen, seen, renew)
         self._held = square, last_seen, shown
         return shown, square
@@ -76,12 +89,35 @@ def restored_frames(
         for sighting in track.sightings:
             in_frame[sighting.index].append((track, sighting.face.square))
     steady: dict[Track, _SteadyFace] = {}
-    for frame in video:
-        tell(f"Restoring frame {frame.index + 1}")
+    views: dict[int, dict[Track, View[SolvedFrame]]] = {}
+
+    def read(frame: VideoFrame) -> tuple[VideoFrame, Photograph]:
         photograph = Photograph.of(to_rgb(read_picture(frame.array).pixels))
+        views[frame.index] = {
+            track: View(*photograph.around(square, 0.2 * square.side + 4), frame.index)
+            for track, square in in_frame.get(frame.index, ())
+        }
+        views.pop(frame.index - 2 * _NEIGHBOURS - 1, None)
+        return frame, photograph
+
+    for frame, photograph in _delayed(map(read, video), _NEIGHBOURS):
+        tell(f"Restoring frame {frame.index + 1}")
         scene = Scene(photograph, None, scale)
         present = sorted(in_frame.pop(frame.index, []), key=lambda entry: entry[1].side)
         steady = {track: steady.get(track) or _SteadyFace(method) for track, _ in present}
         for track, square in present:
-            scene.put(*steady[track].restore(photograph, square))
+            others = [
+                seen[track] for n, seen in views.items() if n != frame.index and track in seen
+            ]
+            scene.put(*steady[track].restore(photograph, square, others))
         yield replace(frame, array=scene.array())
+
+
+def _delayed(items: Iterable[_Item], count: int) -> Iterator[_Item]:
+    """Each comes only once so many more have been made."""
+    waiting: deque[_Item] = deque()
+    for item in items:
+        waiting.append(item)
+        if len(waiting) > count:
+            yield waiting.popleft()
+    yield from waiting

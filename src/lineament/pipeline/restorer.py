@@ -15,7 +15,6 @@ from lineament.cameras.distant import DistantCamera
 from lineament.cameras.lensless import LenslessCamera
 from lineament.devices import batch_size, choose_device
 from lineament.errors import InputError, SettingsError
-from lineament.faces.alignment import Square
 from lineament.faces.finder import FaceFinder
 from lineament.files.listing import is_video
 from lineament.files.marks import mark
@@ -25,7 +24,7 @@ from lineament.methods.registry import find_method
 from lineament.networks.batching import alone_on
 from lineament.networks.downloads import file_hash
 from lineament.networks.store import Networks, noting_models
-from lineament.options import Box, as_boxes
+from lineament.options import Pointer, as_boxes
 from lineament.pipeline.assembly import describe_face, make_record
 from lineament.pipeline.footage import Footage, Redrawing
 from lineament.pipeline.loading import Camera, Picture, path_of
@@ -91,7 +90,7 @@ class Restorer:
         camera: Camera | None = None,
         *,
         aligned: bool = False,
-        box: Box | Sequence[Box] | None = None,
+        box: Pointer | Sequence[Pointer] | None = None,
         burst: bool = False,
     ) -> Result:
         """Restore every face in a picture, a burst or a video.
@@ -101,8 +100,8 @@ class Restorer:
                 a list of them.
             camera: The lensless camera that took it; or a `DistantCamera`, whose smear is undone.
             aligned: The picture is one face in FFHQ framing. No scene is made.
-            box: Left, top, width and height of the one face to restore, in input pixels; or a
-                list of such boxes.
+            box: Left, top, width and height of the one face to restore, in input pixels; or x and
+                y of its eyes and mouth, six numbers; or a list of either.
             burst: The pictures are frames of one scene. Faces take the first one's pose.
         """
         camera = camera.frozen() if isinstance(camera, LenslessCamera) else camera
@@ -115,19 +114,20 @@ class Restorer:
         self.prepare(camera)
         with noting_models() as models:
             if path and is_video(path):
-                if camera or aligned or boxes or burst or self.settings.smear:
+                if camera or aligned or burst or self.settings.smear:
                     raise InputError(
-                        f"{path}: a video is tracked, so it takes no PSF, box, aligned, burst"
-                        " or smear"
+                        f"{path}: a video is tracked, so it takes no PSF, aligned, burst or smear"
                     )
+                if boxes and self.settings.at is None:
+                    raise InputError(f"{path}: in a video, a box needs its time: give --at")
                 from lineament.pipeline.video import read_video  # FFmpeg is slow to load.
 
-                footage = read_video(path, self.settings, self.finder)
+                footage = read_video(path, self.settings, self.finder, boxes)
             else:
                 choices = self.settings, self.finder, aligned, boxes, burst
                 footage = read_stills(sources, camera, *choices)
             faces = list(self._faces(footage, self._request(camera)))[::-1]
-        faces.sort(key=lambda face: -Square.from_corners(face.record.square).side)
+        faces.sort(key=lambda face: -face.record.framing().side)
         models |= self._method_files if faces else {}
         record = make_record(footage, [face.record for face in faces], described, models)
         scene = None
@@ -155,7 +155,7 @@ class Restorer:
         return self._request(camera).networks.hash(name)
 
     def describe(
-        self, camera: Camera | None, aligned: bool, boxes: Sequence[Box], burst: bool
+        self, camera: Camera | None, aligned: bool, boxes: Sequence[Pointer], burst: bool
     ) -> dict[str, JsonValue]:
         """Every choice that shapes a result, as the record lists them."""
         settings, needs = self.settings, self.method.camera
@@ -176,9 +176,9 @@ class Restorer:
         elif settings.light:
             raise SettingsError("only a lensless capture's scene can be written as light")
         names += ["scaling"] * (settings.method == "template")
-        names += [
-            name for name in ("as_is", "stages", "map", "variants") if getattr(settings, name)
-        ]
+        rarer = "as_is", "insist", "stages", "map", "variants"
+        names += [name for name in rarer if getattr(settings, name)]
+        names += [name for name in ("start", "end", "at") if getattr(settings, name) is not None]
         described = {name: getattr(settings, name) for name in names}
         described |= {"smear": describe(settings.smear)} if settings.smear else {}
         box = describe(boxes if boxes[1:] else boxes[0]) if boxes else None
@@ -204,12 +204,14 @@ class Restorer:
             faces = iter(self.method.run([subject.problem for subject in batch], request))
             for subject in batch:
                 tell(f"Restoring face {next(numbers)}")
-                restored = next(faces)
-                if self.settings.map:
-                    drawn = Extra(draw_map(subject.problem, restored), restored.level)
-                    restored = replace(restored, extras=restored.extras | {"map": drawn})
+                restored, problem = next(faces), subject.problem
                 if footage.scene:
-                    footage.scene.put(restored.pixels, subject.detection.square)
+                    gain = problem.first.frame.findings.gain
+                    footage.scene.put(restored.pixels, subject.detection.square, gain)
+                if self.settings.map:
+                    drawn = Extra(draw_map(problem, restored), restored.level)
+                    restored = replace(restored, extras=restored.extras | {"map": drawn})
+                restored = restored.changed(problem.bounded)
                 yield describe_face(restored, subject, footage.input.sha256, self.stage_size)
 
     @torch.no_grad()

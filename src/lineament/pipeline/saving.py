@@ -11,7 +11,6 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from lineament.errors import InputError
-from lineament.faces.alignment import Square
 from lineament.files.arrays import encode_npy, encode_tiff
 from lineament.files.atomic import hidden_path
 from lineament.files.marks import CODES_SUFFIX, LIGHT_SUFFIX, VIDEO_SUFFIX, mark, marked_input
@@ -119,6 +118,7 @@ def _with_faces(scene: Output, scale: int, faces: list[FaceRecord], base: Path) 
     levels = scene.array.copy()
     for face in faces[::-1]:
         pixels = read_picture(base.parent / str(face.file)).pixels
-        put_face(levels[..., :3], pixels, Square.from_corners(face.square).rescaled(scale))
+        gain = (face.camera and face.camera.gain) or 1
+        put_face(levels[..., :3], pixels, face.framing().rescaled(scale), gain)
     level = highest([scene.level, *(face.level for face in faces)])
     return Output(levels, level, scene.input_hash)

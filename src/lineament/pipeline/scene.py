@@ -10,7 +10,7 @@ from lineament.errors import InputError
 from lineament.faces.alignment import Square
 from lineament.faces.placing import project
 from lineament.files.pictures import MAX_PIXELS
-from lineament.pixels import Size, from_array, to_bytes, to_grey
+from lineament.pixels import Size, from_array, relight, resize, size_of, to_bytes, to_grey
 from lineament.problems.solved import SolvedFrame
 
 _USUAL_SCALE, _USUAL_SIDE = 4, 4096
@@ -33,10 +33,10 @@ class Scene:
         self._factor = self.scale * frame.binning
         self._size = height * self.scale, width * self.scale
         self._levels = self._enlarge(frame.scene)
-        self._alpha = None if alpha is None else self._enlarge(alpha)
+        self._alpha = None if alpha is None else self._enlarge(resize(alpha, size_of(frame.scene)))
 
-    def put(self, face: Tensor, square: Square) -> None:
-        put_face(self._levels, face, square.rescaled(self._factor))
+    def put(self, face: Tensor, square: Square, gain: float = 1) -> None:
+        put_face(self._levels, face, square.rescaled(self._factor), gain)
 
     def array(self) -> NDArray[np.uint8]:
         colour = as_rgb(self._levels)
@@ -53,12 +53,15 @@ class Scene:
         return np.atleast_3d(levels).astype(np.uint8, copy=False)
 
 
-def put_face(levels: NDArray[np.uint8], face: Tensor, square: Square) -> None:
-    """Blend a face into an (H, W, C) picture, in place."""
+def put_face(levels: NDArray[np.uint8], face: Tensor, square: Square, gain: float = 1) -> None:
+    """Blend a face into an (H, W, C) picture, in place, without the gain that exposed it."""
     patch = project(face, square, (levels.shape[0], levels.shape[1]))
-    under = from_array(levels[patch.window])
+    under, weight = from_array(levels[patch.window]), patch.weight
     pixels = to_grey(patch.pixels) if len(under) == 1 else patch.pixels
-    levels[patch.window] = to_bytes(torch.lerp(under, pixels, patch.weight))
+    if gain != 1:  # What the gain burnt out, such as a window behind the head, stays as it was.
+        pixels = relight(pixels, 1 / gain)
+        weight = weight * (10 * (1 - relight(under, gain).amax(0))).clamp(0, 1)
+    levels[patch.window] = to_bytes(torch.lerp(under, pixels, weight))
 
 
 def as_rgb(levels: NDArray[np.uint8]) -> NDArray[np.uint8]:

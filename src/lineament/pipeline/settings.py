@@ -1,5 +1,6 @@
 """The choices that hold for every input of a run."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,7 +23,12 @@ class Settings:
         detail: How much synthesis, from 0 to 1. At 0 no generator is needed.
         finder: `builtin` needs no download; `auto` uses YuNet on large ordinary scenes only.
         smear: A `Motion`, `Defocus` or `Kernel` to undo in every photo; None finds it in each face.
-        as_is: Look for no smear, interlacing or zoom in photos.
+        as_is: Undo no smear, interlacing, zoom, half width or darkness in photos.
+        insist: Restore what a box holds even where no face is seen in it.
+        start: Of a video, take only what comes from so many seconds on.
+        end: And up to so many.
+        at: In a video, restore those in view at so many seconds, in that frame's pose. Boxes are
+            in that frame.
         solver: For lensless captures; None is the camera file's, or else chosen for each.
         iterations: Exactly this many steps of an iterative solution; None runs until converged.
         scale: How many times the scene is enlarged; None is up to 4, within 4096 pixels.
@@ -47,6 +53,10 @@ class Settings:
     finder: Finder = "auto"
     smear: Smear | None = None
     as_is: bool = False
+    insist: bool = False
+    start: float | None = None
+    end: float | None = None
+    at: float | None = None
     solver: Solver | None = None
     iterations: int | None = None
     scale: int | None = None
@@ -71,6 +81,9 @@ class Settings:
         check_choice("scaling", self.scaling, Scaling)
         if not isinstance(self.smear, Smear | None) or (self.smear and self.as_is):
             raise SettingsError("a smear is a Motion, Defocus or Kernel, and excludes as_is")
+        times = [time for time in (0, self.start, self.at, self.end) if time is not None]
+        if not all(map(math.isfinite, times)) or times != sorted(times):
+            raise SettingsError("start, at and end are seconds from 0 on, in that order")
         if self.variants not in range(MAX_VARIANTS + 1):
             raise SettingsError(f"variants must be from 0 to {MAX_VARIANTS}, not {self.variants}")
         if self.variants and self.method != "anchored":

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Sequence
 from functools import cache
 
+import numpy as np
+
 from lineament.errors import InputError
 from lineament.faces.alignment import Square
 from lineament.faces.finder import FaceFinder, Found
 from lineament.faces.landmarks import Detection, distinct
-from lineament.options import Box
+from lineament.options import Pointer
 from lineament.pipeline.footage import Footage, Subject
 from lineament.pipeline.loading import (
     Camera,
@@ -22,6 +24,7 @@ from lineament.pipeline.record import InputRecord
 from lineament.pipeline.scene import Scene
 from lineament.pipeline.settings import Settings
 from lineament.problems.burst import Burst
+from lineament.problems.photograph import Photograph
 from lineament.problems.solved import SolvedFrame, View
 from lineament.progress import tell
 
@@ -32,16 +35,23 @@ def read_stills(
     settings: Settings,
     finder: FaceFinder,
     aligned: bool,
-    boxes: Sequence[Box],
+    boxes: Sequence[Pointer],
     burst: bool,
 ) -> Footage:
     """The faces are those of the first picture, and take its pose."""
     tell("Solving" if camera else "Reading")
     loaded = load(sources[0], camera, settings)
-    frame = loaded.frame
+    frame, (height, width) = loaded.frame, loaded.frame.input_size
     tell("Finding faces")
+    is_free = not (aligned or sources[1:] or settings.smear)
+    if is_free and isinstance(frame, Photograph) and frame.is_open:
+        frame = frame.widened() if finder.is_half_width(frame.picture) else frame
     with naming(sources[0]):
-        found, boxed = (Found([]), {}) if loaded.mismatch else _find(finder, frame, aligned, boxes)
+        found, boxed = Found([]), dict[Detection, Pointer]()
+        if boxes and not loaded.mismatch:
+            found, boxed = pointed_at(finder, frame, boxes, settings.insist)
+        elif not loaded.mismatch:
+            found = _whole(finder, frame) if aligned else finder.find(frame.picture, frame.search)
         scene = None if aligned else Scene(frame, loaded.alpha, settings.scale)
     bursts = [Burst(View(frame, face.square)) for face in found.faces]
     hashes, faults = _gather(
@@ -54,7 +64,6 @@ def read_stills(
             problem, face, boxed.get(face), problem.observation.numbers if burst else None
         )
 
-    height, width = frame.input_size
     missed = len(boxes) - len(found.faces) if found.faces else 0
     return Footage(
         map(subject, found.faces[::-1], bursts[::-1]),
@@ -81,20 +90,25 @@ def read_stills(
     )
 
 
-def _find(
-    finder: FaceFinder, frame: SolvedFrame, aligned: bool, boxes: Sequence[Box]
-) -> tuple[Found, dict[Detection, Box]]:
-    if aligned:
-        height, width = frame.input_size
-        if abs(height - width) > 0.02 * width + 1:
-            raise InputError(f"an aligned face is square, but this is {width}×{height}")
-        return Found(finder.whole(frame.picture)), {}
-    if not boxes:
-        return finder.find(frame.picture, frame.search), {}
-    boxed: dict[Detection, Box] = {}
+def _whole(finder: FaceFinder, frame: SolvedFrame) -> Found:
+    height, width = frame.input_size
+    if abs(height - width) > 0.02 * width + 1:
+        raise InputError(f"an aligned face is square, but this is {width}×{height}")
+    return Found(finder.whole(frame.picture))
+
+
+def pointed_at(
+    finder: FaceFinder, frame: SolvedFrame, boxes: Sequence[Pointer], insist: bool
+) -> tuple[Found, dict[Detection, Pointer]]:
+    """The faces that the user means, and which box led to each."""
+    boxed: dict[Detection, Pointer] = {}
+    scale = np.array([2 if frame.findings.half_width else 1, 1]) / frame.binning
     for box in boxes:
-        x, y, across, down = (value / frame.binning for value in box)
-        boxed |= dict.fromkeys(finder.within(frame.picture, (x, y, across, down)), box)
+        own = tuple((np.reshape(box, (-1, 2)) * scale).ravel().tolist())
+        if len(own) == 6:
+            boxed[finder.at(frame.picture, own)] = box
+        else:
+            boxed |= dict.fromkeys(finder.within(frame.picture, own, insist), box)
     return Found(sorted(distinct(list(boxed)), key=lambda face: -face.square.side)), boxed
 
 
@@ -134,9 +148,9 @@ def _guesses(finder: FaceFinder, frame: SolvedFrame) -> Callable[[Square], list[
     return nearest
 
 
-def _why_faceless(frame: SolvedFrame, pointed_at: bool) -> str:
+def _why_faceless(frame: SolvedFrame, is_pointed_at: bool) -> str:
     picture = frame.picture[:, ::2, ::2]
     if (picture.amax((1, 2)) - picture.amin((1, 2))).max() < 2 / 255:
         return "no face: the picture is blank"
-    text = "no face: nothing there looks like one" if pointed_at else "no face was found"
+    text = "no face: nothing there looks like one" if is_pointed_at else "no face was found"
     return f"{text}; {doubt}" if (doubt := frame.doubt) else text

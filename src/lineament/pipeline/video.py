@@ -1,24 +1,27 @@
 """The footage of a video: one subject for each person's track."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import torch
 
+from lineament.errors import InputError
 from lineament.faces.finder import FaceFinder, Search
 from lineament.faces.landmarks import Detection
 from lineament.faces.tracking import Sighting, Track, Tracker, distances
 from lineament.files.pictures import read_picture
 from lineament.files.video import Video, write_video
 from lineament.methods.method import RestoredFace
-from lineament.options import Finder
+from lineament.options import Finder, Pointer
 from lineament.pipeline.footage import Footage, Redrawing, Subject
 from lineament.pipeline.loading import input_hash, naming
 from lineament.pipeline.record import InputRecord, TrackRecord
 from lineament.pipeline.redrawing import restored_frames
 from lineament.pipeline.scene import choose_scale
 from lineament.pipeline.settings import Settings
+from lineament.pipeline.stills import pointed_at
 from lineament.problems.burst import Burst
 from lineament.problems.photograph import Photograph
 from lineament.problems.problem import FaceProblem
@@ -31,31 +34,49 @@ _FEWEST_SIGHTINGS = 4
 _VIDEO_SIDE = 2048
 
 
-def read_video(path: Path, settings: Settings, finder: FaceFinder) -> Footage:
-    video, digest = Video(path), input_hash(path)
+def read_video(
+    path: Path, settings: Settings, finder: FaceFinder, boxes: Sequence[Pointer] = ()
+) -> Footage:
+    video, digest = Video(path, settings.start, settings.end), input_hash(path)
     finders: dict[Finder | None, str | None] = {}
 
     def search(picture: torch.Tensor) -> list[Detection]:
-        found = finder.find(picture, Search())
+        found = finder.find(picture, Search(any_way_up=False))
         finders[found.finder] = found.no_detector or finders.get(found.finder)
         return found.faces
 
-    tracker = Tracker(search, finder.follow)
+    tracker, count, at = Tracker(search, finder.follow), 0, settings.at
+    chosen: dict[Detection, Pointer | None] = {}
     with naming(path):
         for frame in video:
             tell(f"Tracking frame {frame.index + 1}")
-            pixels = read_picture(frame.array).pixels
-            tracker.update(frame.index, frame.time, pixels)
-        count, (height, width) = frame.index + 1, frame.array.shape[:2]
+            pixels, count, given = read_picture(frame.array).pixels, count + 1, []
+            if at is not None and frame.shows(at):
+                found, boxed = pointed_at(finder, Photograph.of(pixels), boxes, settings.insist)
+                given, at = found.faces if boxes else search(pixels), None
+                chosen = {face: boxed.get(face) for face in given}
+            tracker.update(frame.index, frame.time, pixels, given)
+        if at is not None:
+            raise InputError(f"no frame is at {at:g} s; the last is at {frame.time:.2f} s")
+        height, width = frame.array.shape[:2]
         scale = choose_scale((height, width), settings.scale, _VIDEO_SIDE)
-    tracks = [t for t in tracker.tracks if len(t.sightings) >= min(_FEWEST_SIGHTINGS, count)]
+    poses: dict[Track, int | None] = {
+        track: place
+        for track in tracker.tracks
+        for place, sighting in enumerate(track.sightings)
+        if sighting.face in chosen
+    }
+    if settings.at is None:
+        fewest = min(_FEWEST_SIGHTINGS, count)
+        poses = {track: None for track in tracker.tracks if len(track.sightings) >= fewest}
 
     def write(target: Path, method: Callable[[FaceProblem], RestoredFace], comment: str) -> None:
-        write_video(target, restored_frames(video, tracks, method, scale), path, comment)
+        write_video(target, restored_frames(video, list(poses), method, scale), video, comment)
 
+    subjects = _subjects(video, {t: _choose(t, pose) for t, pose in poses.items()}, settings.as_is)
     faults = [video.fault] if video.fault else []
     return Footage(
-        _subjects(video, tracks),
+        (replace(subject, box=chosen.get(subject.detection)) for subject in subjects),
         InputRecord(sha256=digest, width=width, height=height, frames=count, faults=faults),
         pixels,
         "yunet" if "yunet" in finders else "builtin",
@@ -65,8 +86,8 @@ def read_video(path: Path, settings: Settings, finder: FaceFinder) -> Footage:
     )
 
 
-def _choose(track: Track) -> list[Sighting]:
-    """The best view of a person, then the sightings most likely to fuse with it.
+def _choose(track: Track, pose: int | None) -> list[Sighting]:
+    """The view of a person at `pose`, or else the best, then those likeliest to fuse with it.
 
     The best is large, frontal, plainly a face, and in a pose that the person held.
     """
@@ -80,27 +101,25 @@ def _choose(track: Track) -> list[Sighting]:
         turned = abs(((nose - (left + right) / 2) / (right - left + 1e-9)).real)
         return face.square.side * face.score * (1 - min(turned, 0.9)) / (0.15 + float(held[number]))
 
-    best = max(range(len(places)), key=worth)
-    around = range(
-        max(places[best] - _NEIGHBOURS, 0),
-        min(places[best] + _NEIGHBOURS + 1, len(track.sightings)),
-    )
-    alike = [places[number] for number in apart[best].argsort()[:_LOOKALIKES].tolist()]
-    return [track.sightings[place] for place in dict.fromkeys([places[best], *around, *alike])]
+    if pose is None:
+        pose = places[max(range(len(places)), key=worth)]
+    nearest = min(range(len(places)), key=lambda number: abs(places[number] - pose))
+    around = range(max(pose - _NEIGHBOURS, 0), min(pose + _NEIGHBOURS + 1, len(track.sightings)))
+    alike = [places[number] for number in apart[nearest].argsort()[:_LOOKALIKES].tolist()]
+    return [track.sightings[place] for place in dict.fromkeys([pose, *around, *alike])]
 
 
-def _subjects(video: Video, tracks: list[Track]) -> Iterator[Subject]:
+def _subjects(video: Video, waiting: dict[Track, list[Sighting]], as_is: bool) -> Iterator[Subject]:
     """Decode again, and keep what lies around each chosen sighting until its track is whole."""
-    waiting = {track: _choose(track) for track in tracks}
     wanted: dict[int, list[tuple[Track, Sighting]]] = defaultdict(list)
     for track, chosen in waiting.items():
         for sighting in chosen:
             wanted[sighting.index].append((track, sighting))
     kept: dict[Track, dict[Sighting, View[SolvedFrame]]] = defaultdict(dict)
-    for frame in video if tracks else ():
+    for frame in video if waiting else ():
         tell(f"Fusing frame {frame.index + 1}")
         if frame.index in wanted:
-            photograph = Photograph.of(read_picture(frame.array).pixels)
+            photograph = replace(Photograph.of(read_picture(frame.array).pixels), is_open=not as_is)
         for track, sighting in wanted.get(frame.index, ()):
             square = sighting.face.square
             kept[track][sighting] = View(

@@ -18,7 +18,11 @@ class Burst:
     """One face. The view that it starts from gives the result its pose."""
 
     def __init__(self, first: View[SolvedFrame]) -> None:
-        self._first, self._latest = first, first.square
+        self._latest, self._gain = first.square, first.frame.exposure(first.square)
+        if self._gain != 1:
+            part, square = first.frame.around(first.square, first.square.side / 2)
+            first = View(part.exposed(self._gain), square, first.number)
+        self._first = first
         self._others: list[View[SolvedFrame]] = []
 
     @cached_property
@@ -34,6 +38,7 @@ class Burst:
     ) -> None:
         """Look for the face at `hint` or where it last was, and failing that at `guesses`."""
         start = hint or self._latest
+        frame = frame if self._gain == 1 else frame.exposed(self._gain)
         match = self._reference.match(frame.picture, start)
         if not is_plausible(match):
             others = [self._reference.match(frame.picture, guess) for guess in guesses(start)]

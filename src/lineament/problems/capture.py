@@ -25,7 +25,7 @@ from lineament.solvers.inversion import Light
 from lineament.solvers.lensless import Solution, fit_capture
 from lineament.solvers.wiener import develop
 
-SEARCH = Search(smallest=1 / 10, detector=False, any_way_up=True, alike=True)
+SEARCH = Search(smallest=1 / 10, detector=False, alike=True)
 """A mask's scene holds few faces, each of them large; and a bare sensor may lie any way round."""
 _WHITE_QUANTILE, _WHITE = 0.997, 0.9
 _SCENE_NOISE_FLOOR = 2 / 255

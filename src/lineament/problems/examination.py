@@ -1,22 +1,27 @@
 """Finding what an ordinary camera did to one face."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from lineament.faces.alignment import Square, between, cut_out
+from lineament.faces.alignment import Square, between, crop, cut_out
 from lineament.faces.registration import Reference, is_plausible, weights_on
 from lineament.physics import OneField
 from lineament.physics.smears import Smear
-from lineament.pixels import size_of, warp
+from lineament.pixels import size_of, to_linear, warp
 from lineament.solvers.jpeg import BLOCK
 from lineament.solvers.sampling import find_zoom, is_interlaced
 from lineament.solvers.smear_search import find_smear
 
 _SURROUND = 0.3
 """Of a face's side: so much around it is kept, since a smear brings light from there."""
+_DIM, _DARK, _WELL_LIT = 0.16, 0.11, 0.65
+"""The inner face's highlights, as shares of white's light. Of the training faces, of every skin,
+99 in 100 pass 0.3; a gain sets in at the first of these, and is whole at the second."""
+_MOST_GAIN = 64
 
 
 @dataclass(frozen=True)
@@ -26,9 +31,20 @@ class Findings:
     zoom: float = 1.0
     interlaced: bool = False
     smear: Smear | None = None
+    gain: float = 1.0
+    """In light."""
+    half_width: bool = False
 
 
-def examine(picture: Tensor, square: Square) -> tuple[Tensor, Square, Findings]:
+def exposure_gain(picture: Tensor, square: Square) -> float:
+    """What a face that is far too dark needs, by its own highlights: those of eyes and brow."""
+    inner = to_linear(crop(picture, square, 64)[:, 26:50, 20:44].amax(0).clamp_min(0))
+    highlight = max(float(inner.quantile(0.98)), _WELL_LIT / _MOST_GAIN)
+    share = min(max(math.log(_DIM / highlight) / math.log(_DIM / _DARK), 0), 1)
+    return float((_WELL_LIT / highlight) ** share)
+
+
+def examine(picture: Tensor, square: Square, known: Findings) -> tuple[Tensor, Square, Findings]:
     """The part around a face with its zoom and interlacing undone, and the square in that part.
 
     A player zooms last, and a lens smears first, so they are looked for in that order.
@@ -39,7 +55,8 @@ def examine(picture: Tensor, square: Square) -> tuple[Tensor, Square, Findings]:
     if interlaced := is_interlaced(_window(picture, square.moved(scale=0.8))):
         picture = _woven(picture, square)
     smear = find_smear(_window(picture, square))
-    return picture, square, Findings(zoom.factor if zoom else 1.0, interlaced, smear)
+    factor = zoom.factor if zoom else 1.0
+    return picture, square, replace(known, zoom=factor, interlaced=interlaced, smear=smear)
 
 
 def _window(picture: Tensor, square: Square) -> Tensor:

@@ -15,8 +15,8 @@ from lineament.faces.alignment import Square, between, cut_out
 from lineament.faces.placing import Patch
 from lineament.physics import Jpeg, Sensor, Warp
 from lineament.physics.smears import Smear
-from lineament.pixels import Size, Window, blur, resize, size_of, to_grey
-from lineament.problems.examination import Findings, examine
+from lineament.pixels import Size, Window, blur, relight, resize, size_of, to_grey
+from lineament.problems.examination import Findings, examine, exposure_gain
 from lineament.problems.observation import Observation
 from lineament.problems.replay import PixelReplay, SpectralReplay
 from lineament.problems.solved import Estimate, SolvedFrame, View
@@ -45,7 +45,7 @@ class Photograph(SolvedFrame):
     corner: complex = 0
     """Where its first pixel lies in the input."""
     is_open: bool = False
-    """Nothing is known of its camera, so each face is to be examined."""
+    """Each face is to be examined, and exposed if it is dark."""
     found: Findings = field(default_factory=Findings)
 
     @classmethod
@@ -71,11 +71,25 @@ class Photograph(SolvedFrame):
     def findings(self) -> Findings:
         return replace(self.found, smear=self.smear)
 
+    def widened(self) -> Self:
+        """As it was before a recorder dropped every other column."""
+        height, width = self.input_size
+        wide = self.of(resize(self.recorded, (height, 2 * width)))
+        return replace(wide, is_open=self.is_open, found=Findings(half_width=True))
+
+    def exposure(self, square: Square) -> float:
+        return exposure_gain(self.picture, square) if self.is_open else 1.0
+
+    def exposed(self, gain: float) -> Self:
+        lit = self.of(relight(self.recorded, gain).clamp(0, 1), self.smear)
+        found = replace(self.found, gain=gain)
+        return replace(lit, corner=self.corner, is_open=self.is_open, found=found)
+
     def examined(self, square: Square) -> tuple[Self, Square]:
-        if not self.is_open:
+        if self.smear or not self.is_open:
             return self, square
-        recorded, within, found = examine(self.recorded, square)
-        if found == Findings():
+        recorded, within, found = examine(self.recorded, square, self.found)
+        if found == self.found:
             return self, square
         corner = self.corner + square.rescaled(1 / found.zoom).centre - within.centre
         return replace(self.of(recorded, found.smear), corner=corner, found=found), within

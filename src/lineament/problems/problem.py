@@ -17,6 +17,7 @@ from lineament.problems.solved import Estimate, SolvedFrame, View
 
 FULL = 1024
 _FEW_PIXELS = 128
+_PLAIN = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +55,12 @@ class FaceProblem:
 
     def inside_at(self, size: int) -> Tensor | None:
         """(1, size, size): 1 where the picture reaches, and 0 beyond; None if it holds it all."""
-        return coverage(self.estimate.square, size_of(self.estimate.picture), size)
+        return coverage(self.first.square, size_of(self.first.frame.picture), size)
+
+    def bounded(self, face: Tensor) -> Tensor:
+        """An aligned face of any size, with a plain grey wherever the picture does not reach."""
+        inside = self.inside_at(face.shape[-1])
+        return face if inside is None else (face - _PLAIN) * inside + _PLAIN
 
     @cached_property
     def shading_gain(self) -> Tensor | None:

@@ -92,6 +92,13 @@ class SolvedFrame(ABC):
         """What it showed of an ordinary camera."""
         return Findings()
 
+    def exposure(self, square: Square) -> float:
+        """The gain in light that this face needs."""
+        return 1.0
+
+    def exposed(self, gain: float) -> Self:
+        return self
+
     def examined(self, square: Square) -> tuple[Self, Square]:
         """Solved through the camera that this one face shows; and the square in that solution."""
         return self, square

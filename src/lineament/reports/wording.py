@@ -1,7 +1,9 @@
 """A record's figures in plain words, for the report and the page."""
 
+import math
 from collections.abc import Iterator
 
+from lineament.methods.method import RELIABLE_IPD
 from lineament.pipeline.record import CameraRecord, FaceRecord
 
 _AGREES = 1.6
@@ -15,8 +17,10 @@ _LEVELS = {
 def explain(face: FaceRecord) -> list[str]:
     support = f"The measurement supports {face.measured_ipd:.0f} pixels between the eyes"
     fit = "agrees with" if face.residual < _AGREES else "strays from"
+    doubt = f"{support.lower()}, which is too few"
+    doubt = doubt if face.measured_ipd < RELIABLE_IPD else "nothing there looks like a face"
     lines = [
-        f"{support}." if face.reliable else f"Not reliable: {support.lower()}, which is too few.",
+        f"{support}." if face.reliable else f"Not reliable: {doubt}.",
         _LEVELS[face.level],
         f"Seen through the camera, it {fit} the capture ({face.residual:.1f} times the noise).",
     ]
@@ -30,6 +34,10 @@ def explain(face: FaceRecord) -> list[str]:
 
 
 def _undone(camera: CameraRecord) -> Iterator[str]:
+    if camera.half_width:
+        yield "a recording at half the width"
+    if camera.gain:
+        yield f"an exposure {math.log2(camera.gain):.1f} stops too dark"
     if camera.zoom:
         yield f"a zoom of {camera.zoom:.1f} times"
     if camera.interlaced:
