@@ -65,8 +65,9 @@ class RefinerRecipe:
             face = face.flip(2) if rng.random() < 0.5 else face
         else:
             face = self.faces.draw(rng, held_out)[0]
-        if rng.random() < 0.85:
-            face = misalign(face, rng, 1 if rng.random() < 0.75 else 2.5)
+        # Profiles are framed very badly, and no eye may be drawn just because one is due there.
+        if amount := rng.choice((0, 1, 2.5, 12), p=(0.15, 0.61, 0.2, 0.04)):
+            face = misalign(face, rng, amount)
         pair = degrade(recolour(face, rng), rng)
         return pair.measured, pair.hints, pair.truth
 
