@@ -16,6 +16,7 @@ from lineament.training.degradations import degrade
 from lineament.training.faces import FaceSet, load_faces, pack_faces
 from lineament.training.loop import Plan, _Samples, train
 from lineament.training.muon import Muon
+from lineament.training.pool import Pool
 from lineament.training.refiner import RefinerRecipe, supported_resolution
 from lineament.training.tuning import band_losses
 
@@ -227,3 +228,22 @@ def test_video_codecs_give_each_frame_back_worse_at_a_higher_crf(face, name, sid
     fine, coarse = ((VideoCodec(crf, name)(frames) - frames).std((1, 2, 3)) for crf in (10, 40))
     assert fine.max() < 0.03
     assert (coarse > 1.5 * fine).all()
+
+
+def test_a_pool_gives_each_new_example_at_once_and_old_ones_with_their_own_labels():
+    pool, seen = Pool(reuse=4, seed=0), []
+    for step in range(600):
+        numbers = torch.arange(2) + 2 * step
+        batch, labels = pool.batch([numbers, -numbers])
+        assert batch[:2].tolist() == numbers.tolist()
+        assert (labels == -batch).all()
+        assert batch.min() >= 2 * (step - 511)
+        seen += batch.tolist()
+    assert len(seen) == 4 * len(set(seen))
+
+
+def test_a_long_runs_options_train(cli, faces, restorer, tmp_path):
+    command = "train", "refiner", faces, "-o", tmp_path / "run", "--steps", 2, "--batch", 4
+    assert "must divide" in cli(*command, "--reuse", 3)[2][0]
+    assert cli(*command, "--reuse", 2, "--samples", 3)[0] == 0
+    assert np.load(tmp_path / "run/samples.npy").std((1, 2, 3)).min() > 20

@@ -165,3 +165,46 @@ def test_each_real_clip_gives_one_track(with_yunet, real, name):
     (found,) = result.faces
     assert found.record.track.sightings > 0.9 * result.record.input.frames
     assert result.record.input.faults == []
+
+
+def test_a_range_of_time_keeps_the_frames_numbers_and_cuts_the_sound(cli, face, tmp_path):
+    pictures = [stage((face, (60, 16)), seed=n) for n in range(10)]
+    source = write(tmp_path / "x.mp4", pictures, sound=True)
+    command = "restore", source, "-o", tmp_path / "out", "--detail", 0, "--scale", 1
+    assert cli(*command, "--start", 0.3, "--end", 0.7, "--video")[0] == 0
+    track = lineament.read_record(tmp_path / "out/x.json").faces[0].track
+    assert (track.first_frame, track.last_frame, track.start, track.end) == (3, 7, 0.3, 0.7)
+    restored = tmp_path / "out/x.restored.mkv"
+    assert len(list(Video(restored))) == 5
+    assert sound_of(restored) == sound_of(source)[4:7]
+    for option in ("--start", "--at"):
+        status, _, err = cli(*command, option, 5)
+        assert (status, err[0][-21:]) == (1, "the last is at 0.90 s")
+
+
+def test_a_box_at_a_time_chooses_one_person_and_the_pose(cli, face, other, tmp_path):
+    pictures = [stage((face, (2 * n, 14)), (other, (140, 18)), seed=n) for n in range(16)]
+    command = "restore", write(tmp_path / "x.mp4", pictures), "-o", tmp_path, "--detail", 0
+    assert "give --at" in cli(*command, "--box", "34,26,28,32")[2][0]
+    cli(*command, "--box", "34,26,28,32", "--at", 1.25)
+    (boxed,) = lineament.read_record(tmp_path / "x.json").faces
+    assert (boxed.track.first_frame, boxed.track.pose_frame, boxed.track.last_frame) == (0, 12, 15)
+    assert boxed.landmarks[2][0] == pytest.approx(48, abs=2)
+    cli(*command, "--at", 0.2)
+    faces = lineament.read_record(tmp_path / "x.json").faces
+    assert sorted(one.track.pose_frame for one in faces) == [2, 2, 12]
+
+
+def test_the_restored_video_gains_from_neighbouring_frames(plain, face, tmp_path, monkeypatch):
+    noise = np.random.default_rng(0).normal(0, 10, (7, 48, 48, 3))
+    noisy = (np.asarray(shrink(face, 48)) + noise).clip(0, 255).astype(np.uint8)
+    source, truth = write(tmp_path / "x.mp4", noisy, crf=4), np.asarray(shrink(face, 192))
+
+    def quality():
+        Restorer(Settings(detail=0, video=True), plain.networks).restore(source).save(tmp_path)
+        frame = list(Video(tmp_path / "x.restored.mkv"))[3]
+        return psnr(frame.array[56:152, 56:136], truth[56:152, 56:136])
+
+    fused = quality()
+    monkeypatch.setattr("lineament.pipeline.redrawing._NEIGHBOURS", 0)
+    assert fused > quality() + 0.5

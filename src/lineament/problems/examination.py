@@ -18,9 +18,9 @@ from lineament.solvers.smear_search import find_smear
 
 _SURROUND = 0.3
 """Of a face's side: so much around it is kept, since a smear brings light from there."""
-_DIM, _DARK, _WELL_LIT = 0.16, 0.11, 0.65
-"""The inner face's highlights, as shares of white's light. Of the training faces, of every skin,
-99 in 100 pass 0.3; a gain sets in at the first of these, and is whole at the second."""
+_DIM, _DARK, _WELL_LIT = 0.135, 0.105, 0.7
+"""The inner face's highlights, as shares of white's light. Every training face, of whatever skin,
+passes the first, where a gain sets in. It is whole at the second, three stops under the median."""
 _MOST_GAIN = 64
 
 
@@ -37,9 +37,9 @@ class Findings:
 
 
 def exposure_gain(picture: Tensor, square: Square) -> float:
-    """What a face that is far too dark needs, by its own highlights: those of eyes and brow."""
+    """What a face that is far too dark needs, by its own highlights: glints, and the eyes' whites."""
     inner = to_linear(crop(picture, square, 64)[:, 26:50, 20:44].amax(0).clamp_min(0))
-    highlight = max(float(inner.quantile(0.98)), _WELL_LIT / _MOST_GAIN)
+    highlight = max(float(inner.quantile(0.997)), _WELL_LIT / _MOST_GAIN)
     share = min(max(math.log(_DIM / highlight) / math.log(_DIM / _DARK), 0), 1)
     return float((_WELL_LIT / highlight) ** share)
 
