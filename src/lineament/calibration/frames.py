@@ -25,6 +25,7 @@ from lineament.solvers.binning import fill_gaps
 from lineament.solvers.lensless import fit_capture
 
 _BRIGHTER_RIM = 1.01
+_LITTLE_FROM_BEYOND = 0.05
 _FEWEST_FACES = 3
 _MOST_SATURATED = 0.001
 
@@ -78,10 +79,7 @@ def calibrate(
         with naming(frames.white[0]):
             gain = _sensor_gain(white, readout)
             if gain is None:
-                even = Setup(replace(readout, corner_gain=1), refocus=False)
-                solved = SolvedCapture.of(white, replace(camera, setup=even), "wiener")
-                light = solved.solution.field_of(solved.light.values)
-                arrays["shading"] = shading.from_white(light)
+                arrays["shading"] = _shading_from_white(white, camera)
             else:
                 psf = _point_spread(point, replace(ambient, flat=gain))
                 arrays["flat"] = white.values * white.counts
@@ -172,6 +170,14 @@ def _point_spread(point: RawFrame, readout: Readout) -> Tensor:
     shapes = psf / psf.sum((1, 2), keepdim=True)
     alike = (shapes - shapes.mean(0)).norm() < 0.2 * shapes.norm()
     return psf.mean(0, keepdim=True) if alike else psf
+
+
+def _shading_from_white(white: RawFrame, camera: LenslessCamera) -> Tensor:
+    even = Setup(replace(camera.setup.readout, corner_gain=1), refocus=False)
+    solved = SolvedCapture.of(white, replace(camera, setup=even), "wiener")
+    if solved.light.from_beyond < _LITTLE_FROM_BEYOND:  # Allowing for a room bends smooth light.
+        solved = SolvedCapture.of(white, replace(camera, setup=replace(even, room=False)), "wiener")
+    return shading.from_white(solved.solution.field_of(solved.light.values))
 
 
 def _shading_from_faces(
