@@ -125,3 +125,18 @@ def test_a_lensless_burst_is_solved_by_the_solver_that_was_named(plain, face, so
     truth = to_bytes(crop(tensor(scene), Square.from_corners(one.record.square), 128))
     assert many.record.frames == [0, 1, 2]
     assert psnr(many.array, truth) > psnr(one.array, truth) + 0.5
+
+
+def test_a_lookalike_is_left_out_though_noise_hides_him_in_each_frame(plain, shared):
+    frames = sorted((shared / "data/cases/footage/lookalikes").iterdir())
+    assert fused(plain, frames, aligned=False).record.frames == [0, 1, 2]
+
+
+def test_someone_missing_from_the_first_frame_is_remarked_on(plain, face):
+    one = Image.new("RGB", (128, 64), "grey")
+    one.paste(shrink(face, 48), (4, 8))
+    two = one.copy()
+    two.paste(shrink(face, 48), (70, 8))
+    (remark,) = plain.restore([one, two], burst=True).record.remarks[1:]
+    assert remark.startswith("frame 2 shows someone who was not found in the first")
+    assert not plain.restore([two, one], burst=True).record.remarks[1:]

@@ -215,7 +215,10 @@ def test_undoing_the_camera_makes_the_person_plainer(plain, shared, judge, name)
     path = shared / "data/cases/footage" / name
     whole = shrink(Image.open(shared / "data/test/london/neutral/027.jpg"), 256)
     found, as_is = (
-        max((identity(judge, f.array, whole) for f in restore(plain, path, as_is=x).faces), default=0)
+        max(
+            (identity(judge, f.array, whole) for f in restore(plain, path, as_is=x).faces),
+            default=0,
+        )
         for x in (False, True)
     )
     assert found > as_is + 0.02

@@ -208,3 +208,24 @@ def test_the_restored_video_gains_from_neighbouring_frames(plain, face, tmp_path
     fused = quality()
     monkeypatch.setattr("lineament.pipeline.redrawing._NEIGHBOURS", 0)
     assert fused > quality() + 0.5
+
+
+@pytest.mark.parametrize(
+    ("name", "spans"),
+    [
+        ("door", [(0, 14), (24, 39)]),
+        ("lookalikes", [(0, 5), (16, 21)]),
+        ("queue", [(24 * n, 24 * n + 11) for n in range(6)]),
+    ],
+)
+def test_people_who_follow_one_another_are_not_mixed(plain, shared, name, spans):
+    tracks = [
+        f.record.track for f in plain.restore(shared / f"data/cases/footage/{name}.mp4").faces
+    ]
+    assert sorted((t.first_frame, t.last_frame) for t in tracks) == spans
+
+
+def test_a_man_who_looks_away_stays_one_track(real, with_yunet):
+    faces = Restorer(Settings(method="linear")).restore(real / "videos/classroom.gif").faces
+    (track,) = (face.record.track for face in faces if face.landmarks[2, 0] > 290)
+    assert (len(faces), track.first_frame, track.last_frame > 32) == (4, 0, True)

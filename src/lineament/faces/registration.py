@@ -19,6 +19,8 @@ _JUDGED_RESOLUTION = 40
 _WORST_MISFIT = 0.5
 _INTERPOLATION_ERROR = 0.05
 _OUTLIER, _SLACK = 1.9, 0.04
+_APART, _LEAST_APART = 1.5, 0.12
+"""The gap between two groups of frames: in units of their noise, and of the face's contrast."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +79,27 @@ class Reference:
             [1, 2]
         )
         usual = np.minimum(np.quantile(misfits, 0.3, axis=0), most) if matches else most
-        return (misfits < _OUTLIER * usual + _SLACK).all(1).tolist()
+        kept = np.flatnonzero((misfits < _OUTLIER * usual + _SLACK).all(1))
+        while not (alike := self._on_its_side([matches[n] for n in kept])).all():
+            kept = kept[alike]
+        return [n in kept for n in range(len(matches))]
+
+    def _on_its_side(self, matches: list[Match]) -> NDArray[np.bool_]:
+        """Where the frames fall into two groups, those in the reference's.
+
+        Noise may hide someone else in each frame, but is new in every one, and a person is not.
+        """
+        if len(matches) < 2:
+            return np.ones(len(matches), bool)
+        faces = np.stack([0 * self._oval, *(m.difference.numpy().ravel() for m in matches)])
+        faces = (faces - faces.mean(0)) * np.sqrt(self._oval / self._oval.sum())
+        powers, directions = np.linalg.eigh(faces @ faces.T)
+        places = directions[:, -1] * np.sqrt(powers[-1])
+        gaps, noise = np.diff(np.sort(places)), np.sqrt(np.median(powers[1:-1]).clip(0))
+        if gaps.max() < max(_APART * noise, _LEAST_APART):
+            return np.ones(len(matches), bool)
+        is_below = places <= np.sort(places)[gaps.argmax()]
+        return np.equal(is_below[1:], is_below[0])
 
     def _view(self, picture: Tensor, square: Square, sigma: float) -> NDArray[np.float64]:
         return blur(to_grey(crop(picture, square, self.size)), sigma).numpy().ravel().astype(float)

@@ -1,5 +1,8 @@
 """Following each person through a video, by where they are heading and what they look like."""
 
+import math
+import statistics
+from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -16,8 +19,14 @@ _COAST_SECONDS = 1.5
 _FORGET_SECONDS = 20.0
 _HELD = 0.3
 """The score that keeps a face that is already being followed."""
-_SAME, _SAME_PLACE = 0.42, 0.7
-"""How unlike its earlier self a face may be after a gap: anywhere, and where it was expected."""
+_SAME = 0.42
+"""How unlike its earlier selves a face may be in the next frame, beyond its last change."""
+_BUST = 1.3
+_BUST_STEP, _BUST_DRIFT = 0.3, 0.75
+"""While no face is seen: how much head and shoulders may change in a frame, and in all."""
+_RETURN_SLACK, _RETURN_MOST = 0.04, 0.2
+"""Who was out of view must be as like an earlier look as one frame is like the next. No two of
+2,000 training faces are within 0.32."""
 _MOST_LOOKS = 256
 
 
@@ -34,23 +43,43 @@ class Track:
     looks: dict[int, Tensor] = field(default_factory=dict)
     """Thumbnails by place in `sightings`, thinned as the track grows."""
     last_look: Tensor = field(default_factory=lambda: torch.empty(0))
-    change: float = _SAME_PLACE - _SAME
-    """Between its last two looks. A head turns faster by degrees, but a cut comes at once."""
+    changes: deque[float] = field(default_factory=lambda: deque(maxlen=16))
+    """Between its latest looks. A head turns faster by degrees, but a cut comes at once."""
+    in_view: bool = True
+    """The head has been there ever since its last sighting, though no face may be seen in it."""
+    _busts: list[Tensor] = field(default_factory=list)
+    """At the last sighting and, if it has been missed since, in the latest frame."""
     _stride: int = 1
 
-    def add(self, sighting: Sighting, look: Tensor) -> None:
+    def add(self, sighting: Sighting, look: Tensor, picture: Tensor) -> None:
         if len(self.sightings) % self._stride == 0:
             self.looks[len(self.sightings)] = look
         if len(self.looks) > _MOST_LOOKS:
             self._stride *= 2
             self.looks = {n: look for n, look in self.looks.items() if n % self._stride == 0}
-        if self.sightings:
-            self.change = float(distances(self.last_look[None], look[None]))
+        if self.in_view and len(self._busts) == 1:
+            self.changes.append(float(distances(self.last_look[None], look[None])))
         self.sightings.append(sighting)
-        self.last_look = look
+        self.last_look, self.in_view = look, True
+        self._busts = [thumbnail(picture, sighting.face.square, _BUST)]
+
+    def miss(self, picture: Tensor) -> None:
+        """No face was seen in this frame."""
+        bust = thumbnail(picture, self.sightings[-1].face.square, _BUST)
+        drift, step = distances(torch.stack(self._busts), bust[None])[[0, -1], 0].tolist()
+        self.in_view, self._busts[1:] = step < _BUST_STEP and drift < _BUST_DRIFT, [bust]
+
+    def limit(self, time: float, square: Square) -> float:
+        """How unlike a face there may be, and still be this person."""
+        expected = self.expected(time)
+        if self.in_view and abs(expected.centre - square.centre) < 0.5 * expected.side:
+            return math.inf if self._busts[1:] else _SAME + (self.changes or [_BUST_STEP])[-1]
+        return min(1.5 * statistics.median(self.changes or [0]) + _RETURN_SLACK, _RETURN_MOST)
 
     def expected(self, time: float) -> Square:
         earlier, last = self.sightings[-6:][0], self.sightings[-1]
+        if self.in_view and self._busts[1:]:
+            return last.face.square
         speed = (last.face.square.centre - earlier.face.square.centre) / max(
             last.time - earlier.time, 1e-3
         )
@@ -66,9 +95,9 @@ class Track:
         )
 
 
-def thumbnail(picture: Tensor, square: Square) -> Tensor:
+def thumbnail(picture: Tensor, square: Square, scale: float = 0.66) -> Tensor:
     """The head in 16×16 colour pixels, as a vector that ignores exposure."""
-    pixels = to_rgb(crop(picture, square.moved(0.03j, 0.66), 16)).flatten()
+    pixels = to_rgb(crop(picture, square.moved(0.03j, scale), 16)).flatten()
     return (pixels - pixels.mean()) / (pixels.std() + 1e-3)
 
 
@@ -99,7 +128,7 @@ class Tracker:
     ) -> None:
         """The `given` faces are known to be there, and each joins or starts a track."""
         recent = [t for t in self.tracks if time - t.sightings[-1].time < _FORGET_SECONDS]
-        near = [t for t in recent if time - t.sightings[-1].time < _COAST_SECONDS]
+        near = [t for t in recent if t.in_view or time - t.sightings[-1].time < _COAST_SECONDS]
         followed = (self._follow(picture, track.expected(time)) for track in near)
         faces = [face for face in followed if face.score > _HELD]
         found, candidates = [*given], [*given]
@@ -115,15 +144,13 @@ class Tracker:
             (track.unlike(looks[face]), track, face) for track in recent for face in candidates
         ]
         for unlike, track, face in sorted(pairs, key=lambda pair: pair[0]):
-            expected = track.expected(time)
-            in_place = (
-                track in near and abs(expected.centre - face.square.centre) < 0.5 * expected.side
-            )
-            gap = index - track.sightings[-1].index
-            limit = _SAME_PLACE if gap > 1 else _SAME + track.change
-            if gap and face in looks and unlike < (limit if in_place else _SAME * (gap > 1)):
-                track.add(Sighting(index, time, face), looks.pop(face))
+            is_free = face in looks and track.sightings[-1].index < index
+            if is_free and unlike < track.limit(time, face.square):
+                track.add(Sighting(index, time, face), looks.pop(face), picture)
+        for track in recent:
+            if track.in_view and track.sightings[-1].index < index:
+                track.miss(picture)
         for face, look in looks.items():
             if any(same_face(face, other) for other in found):
                 self.tracks.append(Track())
-                self.tracks[-1].add(Sighting(index, time, face), look)
+                self.tracks[-1].add(Sighting(index, time, face), look, picture)

@@ -28,6 +28,9 @@ from lineament.problems.photograph import Photograph
 from lineament.problems.solved import SolvedFrame, View
 from lineament.progress import tell
 
+_SEARCHES = 4
+"""At most so many of a burst's other frames are searched for people."""
+
 
 def read_stills(
     sources: Sequence[Picture],
@@ -43,6 +46,7 @@ def read_stills(
     loaded = load(sources[0], camera, settings)
     frame, (height, width) = loaded.frame, loaded.frame.input_size
     tell("Finding faces")
+    is_pointed_at = aligned or bool(boxes)
     is_free = not (aligned or sources[1:] or settings.smear)
     if is_free and isinstance(frame, Photograph) and frame.is_open:
         frame = frame.widened() if finder.is_half_width(frame.picture) else frame
@@ -54,8 +58,8 @@ def read_stills(
             found = _whole(finder, frame) if aligned else finder.find(frame.picture, frame.search)
         scene = None if aligned else Scene(frame, loaded.alpha, settings.scale)
     bursts = [Burst(View(frame, face.square)) for face in found.faces]
-    hashes, faults = _gather(
-        bursts, loaded, sources[1:], lambda x: load(x, camera, settings), finder
+    hashes, faults, newcomers = _gather(
+        bursts, loaded, sources[1:], lambda x: load(x, camera, settings), finder, is_pointed_at
     )
 
     def subject(face: Detection, views: Burst) -> Subject:
@@ -79,10 +83,11 @@ def read_stills(
         found.finder,
         found.no_detector,
         scene,
-        "" if found.faces else _why_faceless(frame, aligned or bool(boxes)),
+        "" if found.faces else _why_faceless(frame, is_pointed_at),
         loaded.mismatch,
         [
             *loaded.remarks,
+            *newcomers[:1],
             *[f"no face of its own in {missed} of {len(boxes)} boxes"] * (missed > 0),
         ],
         loaded.solution,
@@ -118,9 +123,14 @@ def _gather(
     rest: Sequence[Picture],
     load_one: Callable[[Picture], Loaded],
     finder: FaceFinder,
-) -> tuple[list[str], list[str]]:
-    """Show the other frames to each burst; gives all the hashes, and what could not be read."""
-    hashes, faults = [first.sha256], []
+    is_pointed_at: bool,
+) -> tuple[list[str], list[str], list[str]]:
+    """Show the other frames to each burst.
+
+    Gives all the hashes, what could not be read, and remarks on people whom the first frame lacks.
+    """
+    hashes, faults, newcomers = [first.sha256], [], []
+    searched = () if is_pointed_at else range(len(rest), 0, -(len(rest) // _SEARCHES + 1))
     for number, source in enumerate(rest, 1):
         tell(f"Registering frame {number + 1} of {len(rest) + 1}")
         digest = hash_if_readable(source)
@@ -133,8 +143,15 @@ def _gather(
                 digest, guesses = loaded.sha256, _guesses(finder, loaded.frame)
                 for burst in bursts if digest not in hashes and not loaded.mismatch else ():
                     burst.add(number, loaded.frame, guesses)
+                frame = loaded.frame
+                seen = finder.find(frame.picture, frame.search).faces if number in searched else []
+                if len(seen) > len(bursts):
+                    newcomers.append(
+                        f"frame {number + 1} shows someone who was not found in the first, and is"
+                        " left out; put that frame first to restore them"
+                    )
         hashes.append(digest)
-    return hashes, faults
+    return hashes, faults, newcomers
 
 
 def _guesses(finder: FaceFinder, frame: SolvedFrame) -> Callable[[Square], list[Square]]:

@@ -37,7 +37,7 @@ class Findings:
 
 
 def exposure_gain(picture: Tensor, square: Square) -> float:
-    """What a face that is far too dark needs, by its own highlights: glints, and the eyes' whites."""
+    """What a face that is far too dark needs, by its own highlights, such as glints."""
     inner = to_linear(crop(picture, square, 64)[:, 26:50, 20:44].amax(0).clamp_min(0))
     highlight = max(float(inner.quantile(0.997)), _WELL_LIT / _MOST_GAIN)
     share = min(max(math.log(_DIM / highlight) / math.log(_DIM / _DARK), 0), 1)
