@@ -17,7 +17,8 @@ from lineament.training.faces import FaceSet, load_faces, pack_faces
 from lineament.training.loop import Plan, _Samples, train
 from lineament.training.muon import Muon
 from lineament.training.pool import Pool
-from lineament.training.refiner import RefinerRecipe, supported_resolution
+from lineament.training.refiner import RefinerRecipe
+from lineament.training.resolution import supported_resolution
 from lineament.training.tuning import band_losses
 
 

@@ -34,11 +34,11 @@ def _rings(device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
     """A window over the face, each frequency's band, and each band's count of frequencies."""
     window = torch.hann_window(SIZE, periodic=False)
     radius = torch.hypot(torch.fft.fftfreq(SIZE)[:, None], torch.fft.rfftfreq(SIZE)) * SIZE
-    band = torch.bucketize(radius.flatten(), band_edges()[1:-1])
+    band = torch.bucketize(radius.flatten(), _band_edges()[1:-1])
     return (window[:, None] * window).to(device), band.to(device), band.bincount().to(device)
 
 
-def band_edges() -> Tensor:
+def _band_edges() -> Tensor:
     """The borders of `band_power`'s bands, in cycles per face; they widen with frequency."""
     steps = torch.linspace(0, 1, _BANDS + 1)
     return SIZE / 2 * (0.25 * steps + 0.75 * steps**2)

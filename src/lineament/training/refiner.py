@@ -4,26 +4,17 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from lineament.networks.refiner import SIZE, Refiner, band_edges, band_power
+from lineament.networks.refiner import SIZE, Refiner
 from lineament.pixels import oval, to_grey
 from lineament.training.degradations import degrade
 from lineament.training.faces import FaceSet
 from lineament.training.loop import held_out_batch
+from lineament.training.resolution import supported_resolution
 from lineament.training.samples import Samples
 from lineament.training.variation import Rng, misalign, recolour
 
 _DRAWN = 0.55
 """The share of the generator's faces. Without them, a long run learns the real ones by heart."""
-
-
-def supported_resolution(measured: Tensor, truth: Tensor) -> Tensor:
-    """The pixels across each face that a measurement is worth: twice the area under its trust.
-
-    A band's trust is the share of the true face's power there that the measurement gets right.
-    """
-    error, power = band_power(to_grey(measured - truth)), band_power(to_grey(truth))
-    trust = (1 - error / (power + 1e-9)).clamp(0, 1)[:, 0]
-    return 2 * (trust * band_edges().diff().to(trust)).sum(1).clamp_min(1)
 
 
 def face_weight(size: int) -> Tensor:
@@ -86,7 +77,8 @@ class RefinerRecipe:
         before, after = (
             (x.clamp(0, 1) - truth).square().mean((1, 2, 3)) + 1e-5 for x in (measured, refined)
         )
-        misjudged = (resolution / supported_resolution(measured, truth)).log().abs()
+        with torch.autocast(measured.device.type, enabled=False):
+            misjudged = (resolution / supported_resolution(measured, truth)).log().abs()
         return {
             "gain_db": float(10 * (before / after).log10().mean()),
             "structure": float(1 - structure_loss(refined, truth)),
