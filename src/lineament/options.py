@@ -17,6 +17,18 @@ Finder = Literal["auto", "yunet", "builtin"]
 Scaling = Literal["auto", "signed", "unit", "bytes", "signed-bgr"]
 Level = Literal["measured", "inferred", "synthesised"]
 LEVELS: tuple[Level, ...] = get_args(Level)
+Reason = Literal[
+    "hidden",
+    "no_face",
+    "pose",
+    "cut_off",
+    "covered",
+    "few_pixels",
+    "darkness",
+    "coding",
+    "blur",
+    "disagreement",
+]
 Box = tuple[float, float, float, float]
 """Left, top, width and height, in input pixels."""
 Features = tuple[float, float, float, float, float, float]

@@ -60,6 +60,9 @@ class Score:
     set: str = ""
     person: str = ""
     ssim: float | None = None
+    reliable: bool | None = None
+    mated: float | None = None
+    """The mean cosine to the person's other pictures."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -211,7 +214,12 @@ class Benchmark:
                 subject.file, condition, method, found, set=subject.set, person=subject.person
             )
             if face := attempt.face:
-                score = replace(score, measured_ipd=face.measured_ipd, residual=face.residual)
+                score = replace(
+                    score,
+                    measured_ipd=face.measured_ipd,
+                    residual=face.residual,
+                    reliable=face.reliable,
+                )
             score = truth.judge(score, picture, small, templates[-1]) if truth else score
             scores.append(replace(score, identity=0.0) if shot.by_detector and not found else score)
             pictures[method] = picture if index < SHOWCASE else small

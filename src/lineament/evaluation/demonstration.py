@@ -12,7 +12,7 @@ from lineament.evaluation.conditions import condition
 from lineament.evaluation.figures import panels
 from lineament.evaluation.measures import psnr
 from lineament.files.figures import save_figure
-from lineament.files.marks import mark, marked_input
+from lineament.files.marks import marked_input, picture_mark
 from lineament.networks.refiner import SIZE
 from lineament.pipeline.record import read_record
 from lineament.pipeline.restorer import Restorer
@@ -58,7 +58,7 @@ def demonstrate(restorer: Restorer, folder: Path) -> Iterator[str]:
     for name, result in results.items():
         result.save(folder, name)
         yield lines[name]
-    path = save_figure(panels(rows), folder / "demo.png", mark(face.level, face.input_hash))
+    path = save_figure(panels(rows), folder / "demo.png", picture_mark(face.level, face.input_hash))
     yield f"input, baseline, result and truth: {path}"
 
 

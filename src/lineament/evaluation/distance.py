@@ -12,7 +12,7 @@ from lineament.evaluation.figures import panels
 from lineament.evaluation.run import Evaluation
 from lineament.evaluation.summary import Row
 from lineament.files.figures import save_figure
-from lineament.files.marks import mark
+from lineament.files.marks import picture_mark
 from lineament.networks.refiner import SIZE
 from lineament.pipeline.loading import input_hash
 from lineament.pixels import resize
@@ -64,4 +64,4 @@ def draw_example(evaluation: Evaluation, path: Path) -> Path:
     for title, method in zip(("(c) Bicubic", "(d) UHSR", "(e) Anchored"), METHODS, strict=True):
         picture = Contest(benchmark.restorer, shot).run([method])[method].picture
         row[title] = capture * 0 if picture is None else resize(picture, (FULL, FULL))
-    return save_figure(panels([row]), path, mark("synthesised", input_hash(face)))
+    return save_figure(panels([row]), path, picture_mark("synthesised", input_hash(face)))

@@ -20,8 +20,18 @@ EVALUATION_VERSION = 1
 RECORD = "evaluation.json"
 _KEY = "set", "condition", "method"
 _BANDS = "sharpness_fine", "sharpness_middle", "sharpness_coarse"
-_PATTERNS = "summary.csv", "scores.csv", "recognition.csv", "fifths.csv", "comparisons*.csv"
-_PLOTS = "roc", "ranks", "figure1", "figure3", "figure4", "distance", "example", "masks"
+_TABLES = "summary", "scores", "recognition", "fifths", "verdicts", "comparisons*"
+_PLOTS = (
+    "roc",
+    "ranks",
+    "calibration",
+    "figure1",
+    "figure3",
+    "figure4",
+    "distance",
+    "example",
+    "masks",
+)
 
 
 def claim(folder: Path) -> list[Path]:
@@ -32,7 +42,7 @@ def claim(folder: Path) -> list[Path]:
         listed = {RECORD, *earlier.get("files", [f"{name}.png" for name in _PLOTS[-3:]])}
     except (OSError, ValueError, KeyError, TypeError, AttributeError):
         is_ours, listed = False, set()
-    patterns = RECORD, *_PATTERNS, *(f"{name}.png" for name in _PLOTS)
+    patterns = RECORD, *(f"{name}.csv" for name in _TABLES), *(f"{name}.png" for name in _PLOTS)
     held = [path for pattern in patterns for path in folder.glob(pattern)]
     for path in held:
         if not is_ours or path.name not in listed:

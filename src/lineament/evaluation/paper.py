@@ -11,7 +11,7 @@ from lineament.evaluation.run import UNDEGRADED, Evaluation
 from lineament.evaluation.summary import Row
 from lineament.evaluation.tables import Table, number
 from lineament.files.figures import save_figure
-from lineament.files.marks import mark
+from lineament.files.marks import picture_mark
 from lineament.pipeline.loading import input_hash
 from lineament.pixels import from_array
 
@@ -68,7 +68,7 @@ def draw_figures(evaluation: Evaluation, rows: list[Row], folder: Path) -> list[
             }
             for _, case in shown
         ]
-        marked = mark("synthesised", input_hash(shown[0][0].path))
+        marked = picture_mark("synthesised", input_hash(shown[0][0].path))
         figures.append(save_figure(panels(lines), folder / name, marked))
     originals = [group for group in evaluation.comparisons(-1) if group.key[1:] == UNDEGRADED]
     if originals:

@@ -174,14 +174,16 @@ class Evaluation:
         return {s: self._enrolled[s.path] for s in subjects if s.path in self._enrolled}
 
     def _rank(self) -> None:
-        ranks = {
-            (*group.key, probe.file): rank
-            for group in self.comparisons()
-            for probe, rank in zip(group.probes, group.ranks(), strict=True)
-        }
+        ranks, mated = {}, defaultdict[tuple[str, ...], list[float]](list)
+        for group in self.comparisons():
+            lines = zip(group.probes, group.ranks(), group.cosines, group.is_mated, strict=True)
+            for probe, rank, cosines, is_mated in lines:
+                ranks[*group.key, probe.file] = rank
+                mated[*group.key, probe.file] += cosines[is_mated & ~np.isnan(cosines)].tolist()
         for index, score in enumerate(self.scores):
-            if rank := ranks.get((score.set, score.condition, score.method, score.file)):
-                self.scores[index] = replace(score, rank1=rank == 1)
+            key = score.set, score.condition, score.method, score.file
+            rank, cosine = ranks.get(key), float(np.mean(mated[key])) if mated[key] else None
+            self.scores[index] = replace(score, rank1=rank == 1 if rank else None, mated=cosine)
 
 
 def _compare(

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from lineament.evaluation.fairness import Fifth
 from lineament.evaluation.recognition import FALSE_MATCH_RATE, Recognition
 from lineament.evaluation.summary import Row, wilson
+from lineament.evaluation.verdicts import Verdicts
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ def _rate(value: float | None, count: int) -> str:
     return "{:.3f} ({:.3f}–{:.3f})".format(value, *wilson(value, count))
 
 
-def _names(entries: Sequence[Row | Recognition | Fifth]) -> list[dict[str, str]]:
+def _names(entries: Sequence[Row | Recognition | Fifth | Verdicts]) -> list[dict[str, str]]:
     several = len({entry.set for entry in entries}) > 1
     return [
         {"Set": entry.set * several, "Condition": entry.condition, "Method": entry.method}
@@ -80,6 +81,23 @@ def recognition_table(entries: list[Recognition]) -> Table:
         for names, entry in zip(_names(entries), entries, strict=True)
     ]
     return Table.of("Against other pictures, of the same people and of strangers", lines)
+
+
+def verdict_table(entries: list[Verdicts]) -> Table:
+    def share(part: int, whole: int) -> str:
+        return f"{part}/{whole} ({part / whole:.1%})" if whole else "0/0"
+
+    lines = [
+        names
+        | {
+            "Wrong; good": f"{each.measure} < {each.wrong_under}; > {each.good_over}",
+            "Reliable, but wrong": share(each.reliable_but_wrong, each.reliable),
+            "Good, and reliable": share(each.good_and_reliable, each.good),
+            "Rank correlation": number(each.rank_correlation, 2),
+        }
+        for names, each in zip(_names(entries), entries, strict=True)
+    ]
+    return Table.of("The verdict, and how measured_ipd ranks the faces", lines)
 
 
 def fairness_table(entries: list[Fifth]) -> Table:

@@ -143,6 +143,18 @@ def cut_out(
     return picture[:, rows, columns], square.rescaled(1, complex(columns.start, rows.start))
 
 
+def upright_window(picture: Tensor, square: Square) -> Tensor:
+    """The square's worth of whole pixels, moved to lie within the picture."""
+    side = max(min(round(square.side), *size_of(picture)), 1)
+    top, left = (
+        min(max(round(middle - (side - 1) / 2), 0), length - side)
+        for middle, length in zip(
+            (square.centre.imag, square.centre.real), size_of(picture), strict=True
+        )
+    )
+    return picture[:, top : top + side, left : left + side]
+
+
 def coverage(square: Square, picture: Size, size: int) -> Tensor | None:
     """(1, size, size): how far each pixel of a crop lies in the picture; None if all of them do.
 

@@ -12,6 +12,15 @@ from lineament.files.quiet import no_warnings
 from lineament.options import Level
 
 LEVEL_KEY, INPUT_KEY = "lineament:level", "lineament:input"
+VERDICT_KEY, XMP_KEY = "lineament:verdict", "XML:com.adobe.xmp"
+_XMP = (
+    '<?xpacket begin="\ufeff" id="W5M0MpCehiHzreSzNTczkc9d"?><x:xmpmeta xmlns:x="adobe:ns:meta/">'
+    '<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#"><rdf:Description rdf:about=""'
+    ' xmlns:Iptc4xmpExt="http://iptc.org/std/Iptc4xmpExt/2008-02-29/">'
+    "<Iptc4xmpExt:DigitalSourceType>"
+    "http://cv.iptc.org/newscodes/digitalsourcetype/compositeWithTrainedAlgorithmicMedia"
+    '</Iptc4xmpExt:DigitalSourceType></rdf:Description></rdf:RDF></x:xmpmeta><?xpacket end="w"?>'
+)
 VIDEO_SUFFIX, CODES_SUFFIX, LIGHT_SUFFIX = ".restored.mkv", ".codes.safetensors", ".light"
 _DESCRIPTIONS: dict[Level, str] = {
     "measured": "Measured only: a linear solution, with no inferred or synthesised detail.",
@@ -27,6 +36,12 @@ def mark(level: Level, input_hash: str) -> dict[str, str]:
         LEVEL_KEY: level,
         INPUT_KEY: input_hash,
     }
+
+
+def picture_mark(level: Level, input_hash: str, verdict: str = "") -> dict[str, str]:
+    """Also with the mark that other software reads, where a model has added anything."""
+    more = {VERDICT_KEY: verdict, XMP_KEY: _XMP * (level != "measured")}
+    return mark(level, input_hash) | {key: text for key, text in more.items() if text}
 
 
 def marked_input(path: Path) -> str | None:

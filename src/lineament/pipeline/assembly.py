@@ -4,8 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import JsonValue
 
-from lineament.faces.finder import PLAUSIBLE
-from lineament.methods.method import RELIABLE_IPD, RestoredFace
+from lineament.methods.method import RestoredFace
 from lineament.options import Level
 from lineament.physics import Defocus, Motion
 from lineament.pipeline.footage import Footage, Subject
@@ -21,6 +20,7 @@ from lineament.pipeline.record import (
     highest,
 )
 from lineament.pipeline.scene import as_rgb
+from lineament.pipeline.verdict import doubts, shortfalls
 from lineament.pixels import preview, to_bytes
 from lineament.problems.examination import Findings
 
@@ -32,6 +32,9 @@ def describe_face(restored: RestoredFace, subject: Subject, digest: str, stage_s
     pitch = frame.binning * np.array([0.5 if frame.findings.half_width else 1, 1])
     in_input = ((points + 0.5) * pitch - 0.5).round(2).tolist()
     measured_ipd = round(restored.measured_ipd, 2)
+    residual = round(problem.residual(restored.pixels), 3)
+    reasons = doubts(problem, found)
+    reasons += shortfalls(problem, measured_ipd, residual) * (reasons != ["hidden"])
     record = FaceRecord(
         level=restored.level,
         detail=round(restored.detail, 3),
@@ -39,8 +42,9 @@ def describe_face(restored: RestoredFace, subject: Subject, digest: str, stage_s
         square=in_input[5:],
         score=round(found.score, 3),
         measured_ipd=measured_ipd,
-        reliable=measured_ipd >= RELIABLE_IPD and found.score > PLAUSIBLE,
-        residual=round(problem.residual(restored.pixels), 3),
+        reliable=not reasons,
+        reasons=reasons,
+        residual=residual,
         camera=_camera(frame.findings),
         frames=subject.frames,
         track=subject.track,
@@ -53,12 +57,14 @@ def describe_face(restored: RestoredFace, subject: Subject, digest: str, stage_s
         stages["inferred"] = preview(restored.inferred, stage_size)
     stages[restored.level] = preview(restored.pixels, stage_size)
     extras = {
-        name: Output(as_rgb(to_bytes(extra.pixels)), extra.level, digest)
+        name: Output(as_rgb(to_bytes(extra.pixels)), extra.level, digest, verdict=record.verdict)
         for name, extra in restored.extras.items()
     }
     codes = {name: code.contiguous().numpy() for name, code in restored.codes.items()}
     array = as_rgb(to_bytes(restored.pixels))
-    return Face(array, restored.level, digest, record, stages, extras, codes)
+    return Face(
+        array, restored.level, digest, record, stages, extras, codes, verdict=record.verdict
+    )
 
 
 def _camera(found: Findings) -> CameraRecord | None:

@@ -13,6 +13,8 @@ from lineament.pipeline.record import InputRecord, SolutionRecord, TrackRecord
 from lineament.pipeline.scene import Scene
 from lineament.problems.problem import FaceProblem
 
+Restore = Callable[[FaceProblem, Detection], RestoredFace]
+
 
 @dataclass(frozen=True, eq=False)
 class Subject:
@@ -31,7 +33,7 @@ class Redrawing:
     """How to write a video again with its faces restored."""
 
     scale: int
-    write: Callable[[Path, Callable[[FaceProblem], RestoredFace], str], None]
+    write: Callable[[Path, Restore, str], None]
     """Given the file, what restores a face, and the file's comment."""
 
 

@@ -42,6 +42,7 @@ def merge(new: Record, earlier: Record | None) -> Merged:
 
     # The record goes on describing the whole input's run, which is then not done again.
     record = (earlier if earlier and kept and is_boxed else new).model_copy()
+    record.version = new.version
     record.faces = [faces[number] for number in sorted(faces)]
     for face in record.faces:
         if face.made_with and _alike(face.made_with, _run_of(record)):

@@ -11,7 +11,7 @@ from PIL import Image
 
 from lineament.errors import InputError
 from lineament.files.atomic import write_atomically
-from lineament.files.marks import mark
+from lineament.files.marks import picture_mark
 from lineament.files.png import encode_png
 from lineament.options import Level
 from lineament.pipeline.record import FaceRecord
@@ -25,6 +25,8 @@ class Output:
     """(H, W, 3), or 4 for a scene with alpha."""
     level: Level
     input_hash: str
+    verdict: str = field(default="", kw_only=True)
+    """On the face that it shows, in words."""
     png: bytes = field(default=b"", repr=False, kw_only=True)
 
     @cached_property
@@ -36,7 +38,8 @@ class Output:
         """With the slow part of `save` done."""
         if self.png:
             return self
-        return replace(self, png=encode_png(self.array, mark(self.level, self.input_hash)))
+        text = picture_mark(self.level, self.input_hash, self.verdict)
+        return replace(self, png=encode_png(self.array, text))
 
     def save(self, path: str | Path) -> None:
         """Write a PNG file whose metadata says what it holds."""

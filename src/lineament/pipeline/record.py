@@ -9,12 +9,24 @@ from pydantic import BaseModel, JsonValue, ValidationError
 
 from lineament.errors import InputError
 from lineament.faces.alignment import Square
-from lineament.options import LEVELS, Finder, Level, Pointer
+from lineament.options import LEVELS, Finder, Level, Pointer, Reason
 
-RECORD_VERSION = 1
+RECORD_VERSION = 2
 SOFTWARE = f"lineament {version('lineament')}"
 _LARGEST = 50_000_000
 Status = Literal["ok", "no_face", "psf_mismatch"]
+_REASONS: dict[Reason, str] = {
+    "hidden": "it seems hidden on purpose",
+    "no_face": "nothing there looks like a face",
+    "pose": "the head is turned far away",
+    "cut_off": "the picture's edge cuts it off",
+    "covered": "it is partly covered, or hard to make out",
+    "few_pixels": "too few pixels",
+    "darkness": "too little light",
+    "coding": "heavy compression",
+    "blur": "too much blur or noise",
+    "disagreement": "the result disagrees with the capture",
+}
 
 
 class InputRecord(BaseModel):
@@ -68,6 +80,8 @@ class FaceRecord(BaseModel):
     score: float
     measured_ipd: float
     reliable: bool
+    reasons: list[Reason] | None = None
+    """Why it is not reliable. None if it was never judged: in version 1 only pixels counted."""
     residual: float
     camera: CameraRecord | None = None
     frames: list[int] | None = None
@@ -78,6 +92,12 @@ class FaceRecord(BaseModel):
     """Where the user pointed at it."""
     made_with: RunRecord | None = None
     """If another run made it than the one that the record describes."""
+
+    @property
+    def verdict(self) -> str:
+        if self.reasons is None:
+            return "Not yet judged: restore it again for a verdict."
+        return f"Not reliable: {in_words(self.reasons)}." if self.reasons else "Reliable."
 
     def framing(self) -> Square:
         """Its square in the scene, before that is enlarged."""
@@ -152,8 +172,13 @@ def highest(levels: list[Level]) -> Level:
 
 def count_faces(faces: list[FaceRecord]) -> str:
     text = "1 face" if len(faces) == 1 else f"{len(faces)} faces"
-    weak = sum(not face.reliable for face in faces)
-    return f"{text}, {weak} with too little signal to be reliable" if weak else text
+    weak = [face.reasons for face in faces if face.reasons]
+    why = in_words([reason for reasons in weak for reason in reasons])
+    return f"{text}, {len(weak)} not reliable ({why})" if weak else text
+
+
+def in_words(reasons: list[Reason]) -> str:
+    return "; ".join(text for reason, text in _REASONS.items() if reason in reasons)
 
 
 def read_record(path: str | Path) -> Record:

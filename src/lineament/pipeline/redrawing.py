@@ -1,7 +1,7 @@
 """The restored video: every face in every frame, held still wherever the camera saw no change."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import TypeVar
 
@@ -9,16 +9,17 @@ import torch
 from torch import Tensor
 
 from lineament.faces.alignment import Square, crop
+from lineament.faces.landmarks import Detection
 from lineament.faces.tracking import Track
 from lineament.files.pictures import read_picture
 from lineament.files.video import VideoFrame
-from lineament.methods.method import RestoredFace
 from lineament.networks.refiner import SIZE
+from lineament.pipeline.footage import Restore
 from lineament.pipeline.scene import Scene
 from lineament.pixels import blur, resize, to_grey, to_rgb
 from lineament.problems.burst import Burst
 from lineament.problems.photograph import Photograph
-from lineament.problems.problem import FULL, FaceProblem
+from lineament.problems.problem import FULL
 from lineament.problems.solved import SolvedFrame, View
 from lineament.progress import tell
 
@@ -38,13 +39,14 @@ _QUIET = (1.5 / 255, 7 / 255)
 class _SteadyFace:
     """One person. Restoring each frame afresh would redraw every pore, so only what changed is."""
 
-    def __init__(self, method: Callable[[FaceProblem], RestoredFace]) -> None:
+    def __init__(self, method: Restore) -> None:
         self._method = method
         self._held: tuple[Square, Tensor, Tensor] | None = None
 
     def restore(
-        self, photograph: Photograph, square: Square, neighbours: Iterable[View[SolvedFrame]]
+        self, photograph: Photograph, face: Detection, neighbours: Iterable[View[SolvedFrame]]
     ) -> tuple[Tensor, Square]:
+        square = face.square
         if self._held:
             before = self._held[0]
             moved = abs(square.centre - before.centre) + abs(square.across - before.across) / 2
@@ -55,7 +57,7 @@ class _SteadyFace:
             burst = Burst(first)
             for view in neighbours:
                 burst.add(view.number, view.frame, hint=view.square)
-            return to_rgb(self._method(burst.problem()).pixels)
+            return to_rgb(self._method(burst.problem(), face).pixels)
 
         pixel = SIZE / min(square.side, 96)
         seen = blur(to_grey(crop(photograph.picture, square, SIZE)), 0.7 * pixel)
@@ -81,21 +83,21 @@ class _SteadyFace:
 def restored_frames(
     video: Iterable[VideoFrame],
     tracks: list[Track],
-    method: Callable[[FaceProblem], RestoredFace],
+    method: Restore,
     scale: int,
 ) -> Iterator[VideoFrame]:
-    in_frame: dict[int, list[tuple[Track, Square]]] = defaultdict(list)
+    in_frame: dict[int, list[tuple[Track, Detection]]] = defaultdict(list)
     for track in tracks:
         for sighting in track.sightings:
-            in_frame[sighting.index].append((track, sighting.face.square))
+            in_frame[sighting.index].append((track, sighting.face))
     steady: dict[Track, _SteadyFace] = {}
     views: dict[int, dict[Track, View[SolvedFrame]]] = {}
 
     def read(frame: VideoFrame) -> tuple[VideoFrame, Photograph]:
         photograph = Photograph.of(to_rgb(read_picture(frame.array).pixels))
         views[frame.index] = {
-            track: View(*photograph.around(square, 0.2 * square.side + 4), frame.index)
-            for track, square in in_frame.get(frame.index, ())
+            track: View(*photograph.around(face.square, 0.2 * face.square.side + 4), frame.index)
+            for track, face in in_frame.get(frame.index, ())
         }
         views.pop(frame.index - 2 * _NEIGHBOURS - 1, None)
         return frame, photograph
@@ -103,13 +105,13 @@ def restored_frames(
     for frame, photograph in _delayed(map(read, video), _NEIGHBOURS):
         tell(f"Restoring frame {frame.index + 1}")
         scene = Scene(photograph, None, scale)
-        present = sorted(in_frame.pop(frame.index, []), key=lambda entry: entry[1].side)
+        present = sorted(in_frame.pop(frame.index, []), key=lambda entry: entry[1].square.side)
         steady = {track: steady.get(track) or _SteadyFace(method) for track, _ in present}
-        for track, square in present:
+        for track, face in present:
             others = [
                 seen[track] for n, seen in views.items() if n != frame.index and track in seen
             ]
-            scene.put(*steady[track].restore(photograph, square, others))
+            scene.put(*steady[track].restore(photograph, face, others))
         yield replace(frame, array=scene.array())
 
 

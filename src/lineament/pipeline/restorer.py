@@ -16,15 +16,17 @@ from lineament.cameras.lensless import LenslessCamera
 from lineament.devices import batch_size, choose_device
 from lineament.errors import InputError, SettingsError
 from lineament.faces.finder import FaceFinder
+from lineament.faces.landmarks import Detection
 from lineament.files.listing import is_video
 from lineament.files.marks import mark
+from lineament.methods.linear import linear
 from lineament.methods.method import Extra, Request, RestoredFace
 from lineament.methods.provenance import draw_map
 from lineament.methods.registry import find_method
 from lineament.networks.batching import alone_on
 from lineament.networks.downloads import file_hash
 from lineament.networks.store import Networks, noting_models
-from lineament.options import Pointer, as_boxes
+from lineament.options import Pointer, Reason, as_boxes
 from lineament.pipeline.assembly import describe_face, make_record
 from lineament.pipeline.footage import Footage, Redrawing
 from lineament.pipeline.loading import Camera, Picture, path_of
@@ -33,6 +35,7 @@ from lineament.pipeline.record import VideoRecord
 from lineament.pipeline.result import Result
 from lineament.pipeline.settings import Settings
 from lineament.pipeline.stills import read_stills
+from lineament.pipeline.verdict import doubts
 from lineament.pixels import preview, to_array
 from lineament.problems.burst import MAX_FRAMES
 from lineament.problems.problem import FaceProblem
@@ -201,7 +204,7 @@ class Restorer:
         with alone_on(self.networks.device):
             most = max(batch_size(self.networks.device), _LEAST_BATCH)
         while batch := list(itertools.islice(subjects, most)):
-            faces = iter(self.method.run([subject.problem for subject in batch], request))
+            faces = self._run([(s.problem, doubts(s.problem, s.detection)) for s in batch], request)
             for subject in batch:
                 tell(f"Restoring face {next(numbers)}")
                 restored, problem = next(faces), subject.problem
@@ -214,12 +217,26 @@ class Restorer:
                 restored = restored.changed(problem.bounded)
                 yield describe_face(restored, subject, footage.input.sha256, self.stage_size)
 
+    def _run(
+        self, batch: list[tuple[FaceProblem, list[Reason]]], request: Request
+    ) -> Iterator[RestoredFace]:
+        """A hidden face gets no model's work, and one in any other doubt no synthesis."""
+        plain = [problem for problem, reasons in batch if not reasons]
+        faces = iter(self.method.run(plain, request) if plain else ())
+        for problem, reasons in batch:
+            if "hidden" in reasons:
+                yield from linear([problem], request)
+            elif reasons:
+                yield from self.method.run([problem], replace(request, detail=0))
+            else:
+                yield next(faces)
+
     @torch.no_grad()
     def _write_video(self, redrawing: Redrawing, comment: str, target: Path) -> dict[str, str]:
         request = Request(self.networks, self.settings.detail)
 
-        def restore(problem: FaceProblem) -> RestoredFace:
-            return next(iter(self.method.run([problem], request)))
+        def restore(problem: FaceProblem, face: Detection) -> RestoredFace:
+            return next(self._run([(problem, doubts(problem, face))], request))
 
         with noting_models() as models:
             redrawing.write(target, restore, comment)

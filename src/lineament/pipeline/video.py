@@ -1,7 +1,7 @@
 """The footage of a video: one subject for each person's track."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,9 +13,8 @@ from lineament.faces.landmarks import Detection
 from lineament.faces.tracking import Sighting, Track, Tracker, distances
 from lineament.files.pictures import read_picture
 from lineament.files.video import Video, write_video
-from lineament.methods.method import RestoredFace
 from lineament.options import Finder, Pointer
-from lineament.pipeline.footage import Footage, Redrawing, Subject
+from lineament.pipeline.footage import Footage, Redrawing, Restore, Subject
 from lineament.pipeline.loading import input_hash, naming
 from lineament.pipeline.record import InputRecord, TrackRecord
 from lineament.pipeline.redrawing import restored_frames
@@ -24,7 +23,6 @@ from lineament.pipeline.settings import Settings
 from lineament.pipeline.stills import pointed_at
 from lineament.problems.burst import Burst
 from lineament.problems.photograph import Photograph
-from lineament.problems.problem import FaceProblem
 from lineament.problems.solved import SolvedFrame, View
 from lineament.progress import tell
 
@@ -70,7 +68,7 @@ def read_video(
         fewest = min(_FEWEST_SIGHTINGS, count)
         poses = {track: None for track in tracker.tracks if len(track.sightings) >= fewest}
 
-    def write(target: Path, method: Callable[[FaceProblem], RestoredFace], comment: str) -> None:
+    def write(target: Path, method: Restore, comment: str) -> None:
         write_video(target, restored_frames(video, list(poses), method, scale), video, comment)
 
     subjects = _subjects(video, {t: _choose(t, pose) for t, pose in poses.items()}, settings.as_is)

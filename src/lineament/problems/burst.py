@@ -56,6 +56,8 @@ class Burst:
     def problem(self) -> FaceProblem:
         """From every frame that fits."""
         first, others = self._first, self._others
+        if hidden := first.frame.if_hidden(first.square):
+            return face_problem([View(hidden, first.square, first.number)])
         if others:
             noise = first.frame.noise(
                 first.square.moved(scale=0.7).window(size_of(first.frame.picture))

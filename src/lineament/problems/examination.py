@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lineament.faces.alignment import Square, between, crop, cut_out
+from lineament.faces.alignment import Square, between, crop, cut_out, upright_window
 from lineament.faces.registration import Reference, is_plausible, weights_on
 from lineament.physics import OneField
 from lineament.physics.smears import Smear
@@ -34,6 +34,8 @@ class Findings:
     gain: float = 1.0
     """In light."""
     half_width: bool = False
+    hidden: bool = False
+    """On purpose, so nothing is undone."""
 
 
 def exposure_gain(picture: Tensor, square: Square) -> float:
@@ -52,23 +54,11 @@ def examine(picture: Tensor, square: Square, known: Findings) -> tuple[Tensor, S
     picture, square = cut_out(picture, square, _SURROUND * square.side, BLOCK)
     if zoom := find_zoom(picture):
         picture, square = zoom.undone(picture), square.rescaled(1 / zoom.factor, zoom.origin)
-    if interlaced := is_interlaced(_window(picture, square.moved(scale=0.8))):
+    if interlaced := is_interlaced(upright_window(picture, square.moved(scale=0.8))):
         picture = _woven(picture, square)
-    smear = find_smear(_window(picture, square))
+    smear = find_smear(upright_window(picture, square))
     factor = zoom.factor if zoom else 1.0
     return picture, square, replace(known, zoom=factor, interlaced=interlaced, smear=smear)
-
-
-def _window(picture: Tensor, square: Square) -> Tensor:
-    """The square's worth of whole pixels, moved to lie within the picture."""
-    side = max(min(round(square.side), *size_of(picture)), 1)
-    top, left = (
-        min(max(round(middle - (side - 1) / 2), 0), length - side)
-        for middle, length in zip(
-            (square.centre.imag, square.centre.real), size_of(picture), strict=True
-        )
-    )
-    return picture[:, top : top + side, left : left + side]
 
 
 def _woven(picture: Tensor, square: Square) -> Tensor:

@@ -17,6 +17,7 @@ from lineament.physics import Jpeg, Sensor, Warp
 from lineament.physics.smears import Smear
 from lineament.pixels import Size, Window, blur, relight, resize, size_of, to_grey
 from lineament.problems.examination import Findings, examine, exposure_gain
+from lineament.problems.hiding import is_hidden
 from lineament.problems.observation import Observation
 from lineament.problems.replay import PixelReplay, SpectralReplay
 from lineament.problems.solved import Estimate, SolvedFrame, View
@@ -76,6 +77,12 @@ class Photograph(SolvedFrame):
         height, width = self.input_size
         wide = self.of(resize(self.recorded, (height, 2 * width)))
         return replace(wide, is_open=self.is_open, found=Findings(half_width=True))
+
+    def if_hidden(self, square: Square) -> Self | None:
+        if not is_hidden(self.recorded, square):
+            return None
+        found = replace(self.found, hidden=True)
+        return replace(self.of(self.recorded), corner=self.corner, found=found)
 
     def exposure(self, square: Square) -> float:
         return exposure_gain(self.picture, square) if self.is_open else 1.0

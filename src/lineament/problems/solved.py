@@ -92,6 +92,10 @@ class SolvedFrame(ABC):
         """What it showed of an ordinary camera."""
         return Findings()
 
+    def if_hidden(self, square: Square) -> Self | None:
+        """Itself with that finding and nothing undone, if the face there was hidden on purpose."""
+        return None
+
     def exposure(self, square: Square) -> float:
         """The gain in light that this face needs."""
         return 1.0

@@ -14,7 +14,13 @@ from lineament.evaluation.run import Evaluation
 from lineament.evaluation.studies import Study
 from lineament.evaluation.subjects import Subject
 from lineament.evaluation.summary import summarise
-from lineament.evaluation.tables import fairness_table, fidelity_table, recognition_table
+from lineament.evaluation.tables import (
+    fairness_table,
+    fidelity_table,
+    recognition_table,
+    verdict_table,
+)
+from lineament.evaluation.verdicts import plot_calibration, verdicts
 from lineament.reports.writing import save_strip, strip_path, write_report
 
 
@@ -31,10 +37,12 @@ class Findings:
         self._evaluation, self._study = evaluation, study
         self._rows, self._fifths = summarise(evaluation.scores), fifths(evaluation.scores)
         self._recognition = [recognition(group) for group in evaluation.comparisons()]
+        self._verdicts = verdicts(evaluation.scores)
         tables = [
             fidelity_table(self._rows),
             recognition_table([r for r in self._recognition if r.mated_pairs + r.non_mated_pairs]),
             fairness_table(self._fifths),
+            verdict_table(self._verdicts),
         ]
         tables += [study.table(evaluation, self._rows)] if study and self._rows else []
         self.tables = [table for table in tables if table.columns]
@@ -46,6 +54,7 @@ class Findings:
             "summary": self._rows,
             "recognition": self._recognition,
             "fifths": self._fifths,
+            "verdicts": self._verdicts,
             "scores": evaluation.scores,
         }
         earlier = claim(folder)
@@ -53,6 +62,7 @@ class Findings:
             self._study.plots(evaluation, self._rows, folder) if self._study and self._rows else []
         )
         plots += plot_curves(self._recognition, folder)
+        plots += plot_calibration(evaluation.scores, folder)
         files = [*plots, *write_tables(evaluation, parts, folder)]
         record = write_record(evaluation, parts, files, folder)
         for path in set(earlier) - {*files, record}:

@@ -54,7 +54,7 @@ def _entry(record: Record, path: Path, folder: Path) -> dict[str, object]:
             "number": face.number,
             "strip": strip(f"{name}/{face.number - 1}"),
             "stages": LEVELS[: LEVELS.index(face.level) + 1],
-            "reliable": face.reliable,
+            "reliable": face.reasons == [],
             "lines": explain(face),
         }
         for face in record.faces

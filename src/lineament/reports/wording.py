@@ -3,10 +3,8 @@
 import math
 from collections.abc import Iterator
 
-from lineament.methods.method import RELIABLE_IPD
 from lineament.pipeline.record import CameraRecord, FaceRecord
 
-_AGREES = 1.6
 _LEVELS = {
     "measured": "Shows only what the sensor measured.",
     "inferred": "Holds detail that a trained model inferred; none is synthesised.",
@@ -15,14 +13,11 @@ _LEVELS = {
 
 
 def explain(face: FaceRecord) -> list[str]:
-    support = f"The measurement supports {face.measured_ipd:.0f} pixels between the eyes"
-    fit = "agrees with" if face.residual < _AGREES else "strays from"
-    doubt = f"{support.lower()}, which is too few"
-    doubt = doubt if face.measured_ipd < RELIABLE_IPD else "nothing there looks like a face"
     lines = [
-        f"{support}." if face.reliable else f"Not reliable: {doubt}.",
+        face.verdict,
+        f"The measurement supports {face.measured_ipd:.0f} pixels between the eyes.",
         _LEVELS[face.level],
-        f"Seen through the camera, it {fit} the capture ({face.residual:.1f} times the noise).",
+        f"Seen through the camera, it lies {face.residual:.1f} times the noise from the capture.",
     ]
     if face.camera:
         lines.append(f"Undone: {', '.join(_undone(face.camera))}.")

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 from lineament.files.atomic import write_atomically
-from lineament.files.marks import mark
+from lineament.files.marks import XMP_KEY, mark, picture_mark
 from lineament.options import Level
 
 TILE = 160
@@ -38,7 +38,8 @@ def save_strip(
             ImageOps.pad(Image.fromarray(picture), (TILE, TILE), method), (number * TILE, 0)
         )
     stream = io.BytesIO()
-    strip.save(stream, "JPEG", quality=88, comment=json.dumps(mark(level, digest)))
+    xmp = picture_mark(level, digest).get(XMP_KEY, "").encode()
+    strip.save(stream, "JPEG", quality=88, comment=json.dumps(mark(level, digest)), xmp=xmp)
     write_atomically(folder / strip_path(name), stream.getvalue())
 
 

@@ -13,7 +13,7 @@ from lineament.solvers.periodogram import taper
 
 _COMB = 5.0
 """How many times more power alternate rows must have than slightly coarser detail."""
-_LEAST_ZOOM, _FEWEST_CELLS = 1.9, 8
+_LEAST_ZOOM = 1.9
 _STEPPED, _STEPPED_ON_BLOCKS = 8.0, 80.0
 """How many times more the cells must differ than the pixels within them. JPEG makes steps too."""
 
@@ -60,10 +60,10 @@ class Zoom:
         return weights / weights.sum(1, keepdim=True)
 
 
-def find_zoom(picture: Tensor) -> Zoom | None:
+def find_zoom(picture: Tensor, fewest_cells: int = 8) -> Zoom | None:
     """An enlargement by nearest neighbour, whether or not it was compressed afterwards."""
     grey = to_grey(picture)[0]
-    if min(grey.shape) < _LEAST_ZOOM * _FEWEST_CELLS + 1:
+    if min(grey.shape) < _LEAST_ZOOM * fewest_cells + 1:
         return None
     steps = [grey.diff(dim=dim).square().mean(1 - dim) for dim in (1, 0)]
     count = 32 * max(grey.shape)
@@ -71,7 +71,7 @@ def find_zoom(picture: Tensor) -> Zoom | None:
     marks = [torch.cat([x[:1] * 0, x.sqrt() - x.sqrt().mean()]) for x in steps]
     waves = torch.stack([torch.fft.rfft(x, count) for x in marks])
     strength = waves.abs().prod(0)
-    strength[: count * _FEWEST_CELLS // min(grey.shape)] = 0
+    strength[: count * fewest_cells // min(grey.shape)] = 0
     # Every multiple of the cells' frequency is about as strong, and the lowest is the true one.
     first = int((strength >= 0.6 * strength.max()).int().argmax())
     peak = first + int(strength[first : first + 32].argmax())

@@ -18,7 +18,7 @@ from lineament.cameras.loading import build_camera, lensless_camera
 from lineament.cameras.schema import read_camera_file, relocated
 from lineament.errors import InputError, SettingsError
 from lineament.files.listing import list_files
-from lineament.files.marks import INPUT_KEY, LEVEL_KEY, mark
+from lineament.files.marks import INPUT_KEY, LEVEL_KEY, VERDICT_KEY, picture_mark
 from lineament.files.png import encode_png
 from lineament.networks.store import Networks
 from lineament.options import LEVELS, Bayer, Boundary, Box, Finder, Transfer
@@ -70,12 +70,14 @@ def restore_uploads(form: RestoreForm, networks: Networks, folder: Path) -> Answ
     files = {"all.zip": archive.getvalue(), "record.json": saved.read_bytes()}
     scene = result.scene.array if result.scene else result.preview
     files["scene.png"] = encode_png(
-        scene, mark(result.scene.level if result.scene else "measured", digest)
+        scene, picture_mark(result.scene.level if result.scene else "measured", digest)
     )
-    files["input.png"] = encode_png(result.preview, mark("measured", digest))
+    files["input.png"] = encode_png(result.preview, picture_mark("measured", digest))
     for number, face in enumerate(result.faces):
         for level, stage in face.stages.items():
-            files[f"{number}-{level}.png"] = encode_png(stage, mark(level, digest))
+            files[f"{number}-{level}.png"] = encode_png(
+                stage, picture_mark(level, digest, face.verdict)
+            )
     faces = [
         {
             "stages": list(face.stages),
@@ -137,4 +139,5 @@ def _stages(files: dict[str, bytes], face: int) -> list[Image.Image]:
 
 
 def _like(marked: Image.Image, pixels: NDArray[np.uint8]) -> bytes:
-    return encode_png(pixels, mark(marked.info[LEVEL_KEY], marked.info[INPUT_KEY]))
+    level, digest, verdict = (marked.info[key] for key in (LEVEL_KEY, INPUT_KEY, VERDICT_KEY))
+    return encode_png(pixels, picture_mark(level, digest, verdict))

@@ -16,7 +16,7 @@ from lineament.evaluation.measures import psnr
 from lineament.evaluation.optics import masked_camera
 from lineament.evaluation.shots import Masked, Ordinary
 from lineament.files.listing import list_files
-from lineament.files.marks import mark
+from lineament.files.marks import picture_mark
 from lineament.files.png import encode_png
 from lineament.networks.recogniser import Recogniser
 from lineament.networks.refiner import SIZE
@@ -74,7 +74,9 @@ def simulate_upload(
 
     def show(title: str, picture: Tensor, level: Level, caption: str) -> None:
         name = f"{len(files)}.png"
-        files[name] = encode_png(preview(picture, FULL), mark(level, found.record.input.sha256))
+        files[name] = encode_png(
+            preview(picture, FULL), picture_mark(level, found.record.input.sha256)
+        )
         panels.append({"title": title, "file": name, "caption": caption})
 
     show(
