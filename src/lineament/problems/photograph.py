@@ -190,7 +190,7 @@ class Photograph(SolvedFrame):
             ((guess - seen).square() * patch.weight).sum() / patch.weight.sum().clamp_min(1e-6)
             for guess in (face, *(blur(face, sigma) for sigma in _BLURS))
         ]
-        noise = camera.sensor.read_noise
+        noise = max(camera.sensor.read_noise, _NOISE_FLOOR * self.found.gain ** (1 / 2.4))
         if camera.jpeg:
             # Off its own blocks, JPEG changes about as much a second time as it did the first.
             square = observation.squares[0].rescaled(1, self.corner - observation.corners[0])

@@ -28,8 +28,6 @@ from lineament.pipeline.settings import Settings
 from lineament.problems.problem import FULL
 from lineament.reports.wording import explain
 
-_AMPLIFICATION = 6
-
 
 class RestoreForm(BaseModel):
     method: Literal["anchored", "uhsr", "linear"] = "anchored"
@@ -49,7 +47,8 @@ def restore_uploads(form: RestoreForm, networks: Networks, folder: Path) -> Answ
     pictures = list_files(folder / "pictures")
     if not pictures:
         raise InputError("choose a photo, a burst, a video or a capture first")
-    settings = Settings(method=form.method, finder=form.finder, detail=float(form.synthesise))
+    detail = float(form.synthesise)
+    settings = Settings(method=form.method, finder=form.finder, detail=detail, map=True)
     burst = len(pictures) > 1
     result = Restorer(settings, networks, stage_size=FULL).restore(
         pictures if burst else pictures[0],
@@ -66,7 +65,7 @@ def restore_uploads(form: RestoreForm, networks: Networks, folder: Path) -> Answ
         for name in (saved.name, *read_record(saved).files()):
             packed.write(saved.with_name(name), name)
 
-    digest = record.input.sha256
+    digest, entries = record.input.sha256, read_record(saved).faces
     files = {"all.zip": archive.getvalue(), "record.json": saved.read_bytes()}
     scene = result.scene.array if result.scene else result.preview
     files["scene.png"] = encode_png(
@@ -74,6 +73,7 @@ def restore_uploads(form: RestoreForm, networks: Networks, folder: Path) -> Answ
     )
     files["input.png"] = encode_png(result.preview, picture_mark("measured", digest))
     for number, face in enumerate(result.faces):
+        files[f"{number}-map.png"] = (folder / "out" / entries[number].extras["map"]).read_bytes()
         for level, stage in face.stages.items():
             files[f"{number}-{level}.png"] = encode_png(
                 stage, picture_mark(level, digest, face.verdict)
@@ -120,15 +120,6 @@ def blend(files: dict[str, bytes], face: int, position: float) -> bytes:
     share = position % 1
     mixed = cv2.addWeighted(np.asarray(lower), 1 - share, np.asarray(upper), share, 0)
     return _like(upper, mixed.astype(np.uint8))
-
-
-def synthesis_map(files: dict[str, bytes], face: int) -> bytes:
-    """The face dimmed to grey, glowing wherever the generator changed it."""
-    *_, inferred, synthesised = _stages(files, face)
-    change = cv2.absdiff(np.asarray(synthesised.convert("L")), np.asarray(inferred.convert("L")))
-    glow = cv2.GaussianBlur(change.astype(np.float32), (0, 0), 1.5)[..., None] * _AMPLIFICATION
-    shown = 0.45 * np.asarray(inferred.convert("L"))[..., None] + glow * (2.0, 1.1, 0.1)
-    return _like(synthesised, shown.clip(0, 255).astype(np.uint8))
 
 
 def _stages(files: dict[str, bytes], face: int) -> list[Image.Image]:

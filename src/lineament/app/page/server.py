@@ -25,7 +25,7 @@ from starlette.routing import Route
 from lineament.app.page.examples import examples
 from lineament.app.page.guard import Guard
 from lineament.app.page.jobs import Answer, Job, Jobs
-from lineament.app.page.restoring import RestoreForm, blend, restore_uploads, synthesis_map
+from lineament.app.page.restoring import RestoreForm, blend, restore_uploads
 from lineament.app.page.simulating import SimulateForm, simulate_upload
 from lineament.errors import LineamentError
 from lineament.networks.recogniser import Recogniser
@@ -83,8 +83,6 @@ class Page:
         with contextlib.suppress(ValueError):
             if match := re.fullmatch(r"(\d+)-at-([\d.]+)\.png", name):
                 held = {name: blend(held, int(match[1]), float(match[2]))}
-            elif match := re.fullmatch(r"(\d+)-map\.png", name):
-                held = {name: synthesis_map(held, int(match[1]))}
         return _file(held, name)
 
     def _job(self, request: Request) -> Job:

@@ -145,7 +145,6 @@ function choose(face) {
   $("#detail").max = face.stages.length - 1;
   $("#detail").value = $("#detail").max;
   $("#levels").replaceChildren(...face.stages.map((stage) => make("span", { textContent: stage })));
-  $("#glow").disabled = face.stages.length < 3;
   Object.assign($("#figures"), { textContent: face.lines.join(" "), className: face.reliable ? "" : "error" });
   Object.assign($("#save-record"), { href: `${face.job}/record.json`, download: `${shown.name}.json` });
   Object.assign($("#save-all"), { href: `${face.job}/all.zip`, download: `${shown.name}.zip` });
@@ -157,7 +156,7 @@ function draw() {
   const position = Number($("#detail").value);
   all("[data-stage]").forEach((layer, level) => (layer.style.opacity = Math.min(Math.max(position - level + 1, 0), 1)));
   $("#before").style.clipPath = `inset(0 ${100 - $("#compare").value}% 0 0)`;
-  $("#map").hidden = !$("#glow").checked || $("#glow").disabled;
+  $("#map").hidden = !$("#glow").checked;
   if (!$("#map").hidden && $("#map").getAttribute("src") !== address(chosen, "map")) $("#map").src = address(chosen, "map");
   const download = `${shown.name}.face${faces.indexOf(chosen) + 1}.png`;
   Object.assign($("#save-face"), { href: address(chosen, `at-${position}`), download });
