@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 
 import lineament
 from lineament.networks.encoder import Encoder
@@ -51,35 +51,36 @@ def test_weights_carry_their_own_constants_and_those_without_get_the_usual(tmp_p
     assert "found" in read_notes(SHIPPED / "landmarks.safetensors")["arguments"]
 
 
-def without_added_parts(network):
-    return {k: v for k, v in network.state_dict().items() if not k.startswith(network.ADDED)}
+@pytest.mark.parametrize("kind", [Refiner, Encoder])
+def test_version_1_weights_load_and_growing_changes_nothing(kind, tmp_path):
+    name, path = f"{kind.__name__.lower()}.safetensors", tmp_path / "weights.safetensors"
+    state = {k: v for k, v in load_file(SHIPPED / name).items() if not k.startswith(kind.ADDED)}
+    save_file(state, path, read_notes(SHIPPED / name) | {"version": "1"})
+    network = load_weights(kind, path)
+    inputs = (torch.rand(1, 3, 256, 256), torch.zeros(1, 2))[: 1 + (kind is Refiner)]
+    before = network(*inputs)
+    network.grow()
+    save_weights(network, path)
+    grown = load_weights(kind, path)
+    first, second, *steering = grown(*inputs)
+    assert len(grown.state_dict()) > len(state)
+    assert torch.equal(first, before[0])
+    assert torch.equal(second, before[1])
+    assert not any(part.any() for part in steering)
 
 
-def test_version_1_weights_lack_parts_that_then_do_nothing(tmp_path):
-    face, loaded = torch.rand(1, 3, 256, 256), {}
-    for kind in (Refiner, Encoder):
-        name = f"{kind.__name__.lower()}.safetensors"
-        notes = read_notes(SHIPPED / name) | {"version": "1"}
-        state = without_added_parts(load_weights(kind, SHIPPED / name))
-        save_file({k: v.contiguous() for k, v in state.items()}, tmp_path / name, notes)
-        loaded[kind] = load_weights(kind, tmp_path / name).float()
-    assert not loaded[Encoder](face)[2].any()
-    refiner, hints = loaded[Refiner], torch.zeros(1, 2)
-    grown = refiner(face, hints)[0]
-    for level in (*refiner.deeper_down, *refiner.deeper_up):
-        del level[:]
-    assert torch.equal(grown, refiner(face, hints)[0])
-
-
-def test_version_1_checkpoint_goes_on_in_the_grown_network(face, tmp_path):
+def test_version_1_checkpoint_goes_on_in_a_grown_network(face, tmp_path):
     faces, path = FaceSet(np.stack([np.asarray(face)] * 2)), tmp_path / "refiner.pt"
-    old = RefinerRecipe(faces)
-    for level in (*old.network.deeper_down, *old.network.deeper_up):
-        del level[:]
-    old.validate = dict
-    list(train(old, Plan(1, 1), path, torch.device("cpu")))
+
+    def run(steps, grow):
+        recipe = RefinerRecipe(faces)
+        recipe.validate = dict
+        (report,) = train(recipe, Plan(steps, 1, grow=grow), path, torch.device("cpu"))
+        assert report.step == steps
+        return recipe.network.state_dict()
+
+    old = run(1, grow=False)
     torch.save(torch.load(path) | {"version": 1}, path)
-    grown = RefinerRecipe(faces)
-    grown.validate = dict
-    assert [report.step for report in train(grown, Plan(2, 1), path, torch.device("cpu"))] == [2]
-    assert torch.allclose(grown.network.stem.weight, old.network.stem.weight, atol=1e-3)
+    grown, later = run(2, grow=True), run(3, grow=False)
+    assert len(later) == len(grown) > len(old)
+    assert torch.allclose(grown["stem.weight"], old["stem.weight"], atol=1e-3)

@@ -115,7 +115,7 @@ def test_photo_goes_from_upload_to_download_after_a_damaged_one(
     saved = Image.open(download(page))
     assert (saved.size, saved.info["lineament:level"]) == ((1024, 1024), "synthesised")
     assert psnr(saved, restorer.restore(photo).faces[0].array) > 45
-    assert len(zipfile.ZipFile(download(page, "#save-all")).namelist()) == 3
+    assert len(zipfile.ZipFile(download(page, "#save-all")).namelist()) == 4
     assert not list(scratch.glob("lineament-*"))
 
 
@@ -236,5 +236,5 @@ def test_studies_give_a_table_and_plots(visit, cli, restorer, shared, face, tmp_
         == 0
     )
     page = visit((tmp_path / "report.html").as_uri())
-    expect(page.locator("table")).to_have_count(2 + (study == "distance"))
+    expect(page.locator("table")).to_have_count(3 + (study == "distance"))
     assert page.evaluate("[...document.images].filter(i => i.naturalWidth > 600).length") >= plots

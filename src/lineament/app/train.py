@@ -39,6 +39,9 @@ Rate = Annotated[float, Option(min=1e-6, max=0.01, help="The highest learning ra
 Reuse = Annotated[
     int, Option(min=1, help="Use each example so often, so that a GPU need not wait for them.")
 ]
+Grow = Annotated[
+    bool, Option("--grow", help="Add layers that start at zero. They make restoring slower.")
+]
 SampleCount = Annotated[int, Option(min=2, help="How many of the generator's own faces to draw.")]
 
 
@@ -54,6 +57,7 @@ def refiner(
     start: Start = None,
     rate: Rate = 6e-4,
     reuse: Reuse = 1,
+    grow: Grow = False,
     samples: Annotated[
         int, Option(min=0, help="Also learn from so many of the generator's faces; for long runs.")
     ] = 0,
@@ -66,7 +70,7 @@ def refiner(
     from lineament.training.loop import Plan
 
     folder = TrainingFolder(out, device, seed, track, generator)
-    plan = Plan(steps, batch, minutes, workers, seed, fuse, rate, reuse)
+    plan = Plan(steps, batch, minutes, workers, seed, fuse, rate, reuse, grow)
     _run(folder, folder.refiner(faces, samples), plan, start)
 
 
@@ -141,6 +145,7 @@ def tuning(
     workers: Workers = 0,
     rate: Rate = 3e-4,
     reuse: Reuse = 1,
+    grow: Grow = False,
     generator: shared.GeneratorFile = None,
     device: shared.Device = "auto",
     seed: shared.Seed = 0,
@@ -150,7 +155,7 @@ def tuning(
     from lineament.training.loop import Plan
 
     folder = TrainingFolder(out, device, seed, track, generator)
-    plan = Plan(steps, batch, minutes, workers, seed, rate=rate, reuse=reuse)
+    plan = Plan(steps, batch, minutes, workers, seed, rate=rate, reuse=reuse, grow=grow)
     _run(folder, folder.tuning(faces, samples), plan)
 
 

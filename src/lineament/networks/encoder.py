@@ -10,7 +10,7 @@ from lineament.networks.layers import Attention, Enlarge, Residual, conv, fold_p
 
 class Encoder(nn.Module):
     ADDED = ("finest", "finest_from_fine", "to_steering")
-    """Parts that version 1 files lack. They do nothing until they are trained."""
+    """What `grow` adds."""
 
     def __init__(self, contrast: float = 1.2, around: float = 0.6) -> None:
         """How strongly what these weights draw is fused.
@@ -32,18 +32,22 @@ class Encoder(nn.Module):
         self.to_features = nn.Sequential(Residual(128), conv(128, 384), nn.GELU())
         self.features = silent(conv(384, FEATURES[0], 1))
         self.style = silent(nn.Linear(256, STYLE))
-        self.finest = nn.Sequential(conv(48, 64), Residual(64))
-        self.finest_from_fine = Enlarge(128, 64)
-        self.to_steering = nn.Sequential(
-            Residual(64), conv(64, 128), nn.GELU(), silent(conv(128, FEATURES[0], 1))
-        )
         # The generator's own statistics, set before training, so that outputs are of unit size.
         self.feature_mean = nn.Buffer(torch.zeros(FEATURES[0], 1, 1))
         self.feature_spread = nn.Buffer(torch.ones(FEATURES[0], 1, 1))
         self.style_mean = nn.Buffer(torch.zeros(STYLE))
 
-    def forward(self, faces: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """(N, 3, 256, 256) to features of (N, 512, 32, 32), a style of (N, 512), and steering.
+    def grow(self) -> None:
+        """Add the steering, which does nothing until it is trained."""
+        if not hasattr(self, "finest"):
+            self.finest = nn.Sequential(conv(48, 64), Residual(64))
+            self.finest_from_fine = Enlarge(128, 64)
+            self.to_steering = nn.Sequential(
+                Residual(64), conv(64, 128), nn.GELU(), silent(conv(128, FEATURES[0], 1))
+            )
+
+    def forward(self, faces: Tensor) -> tuple[Tensor, ...]:
+        """(N, 3, 256, 256) to features, (N, 512, 32, 32); a style, (N, 512); and any steering.
 
         The steering, (N, 512, 64, 64), is added to the next level's features. It puts edges where
         the face has them, more exactly than the coarser features can.
@@ -55,6 +59,8 @@ class Encoder(nn.Module):
         x = fine + self.from_middle(middle + self.from_coarse(coarse))
         features = self.features(self.to_features(x))
         features = features * self.feature_spread.to(x.dtype) + self.feature_mean.to(x.dtype)
-        style = self.style(F.layer_norm(coarse.mean((2, 3)), (256,)))
+        style = self.style(F.layer_norm(coarse.mean((2, 3)), (256,))) + self.style_mean.to(x.dtype)
+        if not hasattr(self, "finest"):
+            return features, style
         finest = self.finest(fold_pixels(faces, 4)) + self.finest_from_fine(x)
-        return features, style + self.style_mean.to(x.dtype), self.to_steering(finest)
+        return features, style, self.to_steering(finest)

@@ -61,6 +61,13 @@ def _band_power(faces: Tensor) -> Tensor:
     return sums / counts
 
 
+def _stages(*depths: int) -> nn.ModuleList:
+    return nn.ModuleList(
+        nn.ModuleList(Residual(width, _CONDITION, width > 64) for _ in range(depth))
+        for width, depth in zip((64, 128, 192), depths, strict=True)
+    )
+
+
 class Refiner(nn.Module):
     """A U-Net at a quarter of the face's resolution, with attention at its two coarsest levels.
 
@@ -69,7 +76,7 @@ class Refiner(nn.Module):
     """
 
     ADDED = ("deeper_down", "deeper_up")
-    """Parts that version 1 files lack. They do nothing until they are trained."""
+    """What `grow` adds."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -81,29 +88,25 @@ class Refiner(nn.Module):
         )
         self.stem = conv(48, 64)
         self.position = nn.Parameter(torch.zeros(1, 128, 32, 32))
-        widths = 64, 128, 192
-
-        def stages(*depths: int) -> list[nn.ModuleList]:
-            return [
-                nn.ModuleList(Residual(width, _CONDITION, width > 64) for _ in range(depth))
-                for width, depth in zip(widths, depths, strict=True)
-            ]
-
-        self.down = nn.ModuleList(stages(1, 1, 2))
+        self.down = _stages(1, 1, 2)
         self.shrink = nn.ModuleList(
             [conv(64, 128, 2, 2), conv(128, 192, 2, 2), conv(192, 256, 2, 2)]
         )
         self.middle = nn.Sequential(Attention(256, 8), Attention(256, 8))
         self.enlarge = nn.ModuleList([Enlarge(128, 64), Enlarge(192, 128), Enlarge(256, 192)])
         self.compare = Attention(192, 16)
-        self.up = nn.ModuleList(stages(1, 2, 2))
+        self.up = _stages(1, 2, 2)
         self.head = silent(conv(64, 48))
         self.strength = silent(nn.Linear(_CONDITION, 1))
         self.resolution_head = nn.Sequential(
             nn.Linear(_CONDITION + 256, 128), nn.SiLU(), nn.Linear(128, 1)
         )
-        self.deeper_down = nn.ModuleList(stages(1, 1, 0))
-        self.deeper_up = nn.ModuleList(stages(2, 2, 0))
+        self.deeper_down, self.deeper_up = _stages(0, 0, 0), _stages(0, 0, 0)
+
+    def grow(self) -> None:
+        """Add blocks that do nothing until they are trained, and cost two thirds more time."""
+        if not list(self.deeper_up.parameters()):
+            self.deeper_down, self.deeper_up = _stages(1, 1, 0), _stages(2, 2, 0)
 
     def forward(
         self, measured: Tensor, hints: Tensor, nudge: Tensor | None = None

@@ -172,8 +172,8 @@ class Networks:
         encoder, generator = self.encoder, self.generator
 
         def draw(faces: Tensor, change: Tensor) -> tuple[Tensor]:
-            features, style, steering = encoder(faces)
-            rendering = generator.render(features, style + change.to(style), steering=steering)
+            features, style, *steering = encoder(faces)
+            rendering = generator.render(features, style + change.to(style), 0, 0, *steering)
             return (to_grey(rendering.float()).add_(1).div_(2),)
 
         return Batched(draw, self.device, batch_size(self.device))

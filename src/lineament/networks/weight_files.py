@@ -3,7 +3,7 @@
 import contextlib
 import json
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 
 import safetensors
 import safetensors.torch
@@ -44,10 +44,16 @@ def read_notes(path: Path) -> dict[str, str]:
 
 
 def load_state(network: nn.Module, state: dict[str, Tensor]) -> None:
-    """Into a new network, which keeps its own `ADDED` parts where the state is older than they."""
+    """A network grows to hold the state; parts that the state lacks stay as they are."""
     added = getattr(network, "ADDED", ())
+    if any(name.startswith(added) for name in state):
+        grow(network)
     own = {name: part for name, part in network.state_dict().items() if name.startswith(added)}
     network.load_state_dict(own | state)
+
+
+def grow(network: nn.Module) -> None:
+    cast(Any, network).grow()
 
 
 def load_weights(kind: type[Network], path: Path) -> Network:
@@ -71,7 +77,7 @@ def load_weights(kind: type[Network], path: Path) -> Network:
                     raise WrongWeightsError(wrong)
         with torch.random.fork_rng(devices=[]):  # The caller's random numbers stay as they were.
             network = kind(**arguments)
-        load_state(network, safetensors.torch.load_file(path))
+            load_state(network, safetensors.torch.load_file(path))
     except FileNotFoundError as error:
         raise ModelError(f"{path}: no such file") from error
     except (

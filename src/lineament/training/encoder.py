@@ -25,9 +25,9 @@ def _unexplained(features: Tensor, truth: Tensor, gains: Tensor) -> Tensor:
 
 def regression_loss(generator: Generator, encoded: Sequence[Tensor], true_style: Tensor) -> Tensor:
     """The squared error of features, at both levels, and style, as shares of their variance."""
-    (features, style, steering), own = encoded, true_style.to(generator.constant)
+    (features, style, *steering), own = encoded, true_style.to(generator.constant)
     truth = generator.features(own)
-    finer = generator.finer_features(features, style) + steering
+    finer = generator.finer_features(features, style) + sum(steering)
     feature_error = (
         _unexplained(features, truth, generator.feature_gains(own))
         + _unexplained(finer, generator.finer_features(truth, own), generator.feature_gains(own, 1))

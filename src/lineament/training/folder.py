@@ -18,7 +18,13 @@ from lineament.networks.encoder import Encoder
 from lineament.networks.enhancer import mask_name
 from lineament.networks.refiner import Refiner
 from lineament.networks.store import Networks, load_generator
-from lineament.networks.weight_files import SHIPPED, load_weights, read_notes, save_weights
+from lineament.networks.weight_files import (
+    SHIPPED,
+    load_state,
+    load_weights,
+    read_notes,
+    save_weights,
+)
 from lineament.sparse.dictionary import CoupledDictionary
 from lineament.training.anchor import AnchorRecipe, draw_examples
 from lineament.training.camera import CameraRecipe, real_pairs, simulated_pairs
@@ -139,7 +145,7 @@ class TrainingFolder:
         """
         path = SHIPPED if source == "shipped" else Path(source)
         path = path / f"{recipe.trains}.safetensors" if path.is_dir() else path
-        recipe.network.load_state_dict(load_weights(type(recipe.network), path).state_dict())
+        load_state(recipe.network, load_weights(type(recipe.network), path).state_dict())
 
     def run(self, recipe: Recipe, plan: Plan) -> Iterator[Report]:
         """Train, and write the weights beside each checkpoint."""

@@ -1,5 +1,6 @@
 """The one training loop: resumable, seeded, and the same on every device."""
 
+import contextlib
 import copy
 import time
 from collections.abc import Callable, Iterator
@@ -16,7 +17,7 @@ from torch.utils.data import DataLoader, Dataset
 
 from lineament.devices import autocast
 from lineament.errors import SettingsError
-from lineament.networks.weight_files import load_state
+from lineament.networks.weight_files import grow, load_state
 from lineament.training.checkpoints import (
     Sources,
     not_this_recipes,
@@ -76,6 +77,8 @@ class Plan:
     """The highest learning rate; by default the recipe's."""
     reuse: int = 1
     """How often each example is used, on average: a GPU learns faster than cores make them."""
+    grow: bool = False
+    """Add the parts that the refiner or the encoder can gain."""
 
 
 @dataclass(frozen=True)
@@ -150,12 +153,19 @@ def train(
         raise SettingsError(f"a batch of {plan.batch} cannot be shared by {processes} processes")
     if plan.batch // processes % plan.reuse:
         raise SettingsError(f"--reuse must divide each process's batch, {plan.batch // processes}")
-    network = recipe.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimiser = _Optimiser(network, recipe.muon)
     state = from_leader(
         read_checkpoint(checkpoint) if is_leader() and checkpoint.exists() else None
     )
-    done = _resume(state, checkpoint, network, optimiser) if state else 0
+    network = recipe.network
+    if plan.grow:
+        grow(network)
+    with _as_this_recipes(checkpoint):
+        if state:  # First, since the network may grow to hold it.
+            load_state(network, state["network"])
+    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    optimiser = _Optimiser(network, recipe.muon)
+    with _as_this_recipes(checkpoint):
+        done = _resume(state, optimiser) if state else 0
     fresh, pool = plan.batch // plan.reuse, Pool(plan.reuse, plan.seed + done)
     batches = DataLoader(
         _Samples(recipe, plan.seed),
@@ -208,13 +218,17 @@ def _one_thread(worker: int) -> None:
     cv2.setNumThreads(1)
 
 
-def _resume(state: dict[str, Any], path: Path, network: nn.Module, optimiser: _Optimiser) -> int:
+def _resume(state: dict[str, Any], optimiser: _Optimiser) -> int:
+    for part, saved in zip(optimiser.parts, state["optimiser"], strict=True):
+        # Parts that the network has gained come last, and start with no momentum.
+        saved["param_groups"][0]["params"] = list(range(len(part.param_groups[0]["params"])))
+        part.load_state_dict(saved)
+    return int(state["step"])
+
+
+@contextlib.contextmanager
+def _as_this_recipes(checkpoint: Path) -> Iterator[None]:
     try:
-        load_state(network, state["network"])
-        for part, saved in zip(optimiser.parts, state["optimiser"], strict=True):
-            # Parts that the network has gained come last, and start with no momentum.
-            saved["param_groups"][0]["params"] = list(range(len(part.param_groups[0]["params"])))
-            part.load_state_dict(saved)
-        return int(state["step"])
+        yield
     except (KeyError, RuntimeError, TypeError, ValueError) as error:
-        raise not_this_recipes(path) from error
+        raise not_this_recipes(checkpoint) from error
