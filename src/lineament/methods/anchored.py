@@ -10,7 +10,8 @@ from torch import Tensor
 from lineament.faces.alignment import EYE_SPAN
 from lineament.methods.fusion import enlarge, fuse
 from lineament.methods.method import NO_DETAIL_IPD, RELIABLE_IPD, Extra, Request, RestoredFace, ramp
-from lineament.methods.refinement import SHARP, Refinement, refine, vary
+from lineament.methods.refinement import SHARP, Refinement, refine
+from lineament.methods.variants import vary
 from lineament.networks.generator import STYLE
 from lineament.networks.refiner import SIZE
 from lineament.networks.store import Networks

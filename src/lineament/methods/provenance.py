@@ -4,10 +4,12 @@ import torch
 from torch import Tensor
 
 from lineament.methods.method import RestoredFace
+from lineament.methods.variants import expected_error
 from lineament.pixels import blur, resize, to_grey
 from lineament.problems.problem import FULL, FaceProblem
 
 _SIDE = 384
+_HATCHED = 12 / 255, 18 / 255
 _FAINT = 1 / 255
 """A slope per pixel that is too slight to see, and so needs no explaining."""
 
@@ -32,9 +34,16 @@ def shares(problem: FaceProblem, restored: RestoredFace) -> Tensor:
 
 
 def draw_map(problem: FaceProblem, restored: RestoredFace) -> Tensor:
-    """The shares as red, green and blue, shaded by the face so that it can be made out."""
+    """The shares as red, green and blue, shaded by the face, and hatched by its expected error."""
     colours = resize(shares(problem, restored), (FULL, FULL)).clamp(0, 1)
-    return (0.2 + 0.8 * colours / colours.amax(0)) * (0.3 + 0.7 * to_grey(restored.pixels))
+    drawn = (0.2 + 0.8 * colours / colours.amax(0)) * (0.3 + 0.7 * to_grey(restored.pixels))
+    if restored.level == "measured":
+        return drawn
+    error = resize(expected_error(problem, restored.pixels, restored.resolution), (FULL, FULL))
+    axis = torch.arange(FULL)
+    for bound, slant in zip(_HATCHED, (1, -1), strict=True):
+        drawn *= 1 - 0.6 * (error > bound) * ((axis + slant * axis[:, None]) % 16 < 3)
+    return drawn
 
 
 def _slopes(picture: Tensor) -> Tensor:

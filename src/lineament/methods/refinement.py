@@ -1,9 +1,8 @@
 """Running the refiner on one face, and judging how much of that face was measured."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -12,14 +11,12 @@ from lineament.networks.anchor import Evidence
 from lineament.networks.refiner import NUDGE, SIZE
 from lineament.networks.store import Networks
 from lineament.physics.convolution import squared
-from lineament.pixels import blur, relight, resize, to_grey, to_rgb
+from lineament.pixels import blur, relight, to_grey, to_rgb
 from lineament.problems.problem import FULL, FaceProblem
 from lineament.solvers.periodogram import taper
 from lineament.solvers.spectrum import frequencies
 
 _SURE_GAIN = 2.5
-_INNER = slice(96, 208), slice(72, 184)
-_SPREAD = 0.6
 SHARP = (120.0, 180.0)
 """Over these resolutions, what the input holds beyond the refiner's 256 pixels becomes signal."""
 
@@ -86,24 +83,6 @@ def _supported(problem: FaceProblem, resolution: float) -> float:
         finest = _finest_detail(problem.measured_full)
         resolution += ramp(resolution, *SHARP) * max(finest - resolution, 0)
     return min(resolution, side)
-
-
-def vary(
-    problem: FaceProblem, refinement: Refinement, networks: Networks, rng: np.random.Generator
-) -> Refinement:
-    """Another guess, which differs only at frequencies that were not measured."""
-    # Smooth noise changes a whole eye or lip at a time. Noise of either sign also blurs the
-    # guess, and that cancels in the difference.
-    coarse = torch.from_numpy(rng.standard_normal((NUDGE[0], 5, 5), np.float32))
-    nudge = 0.4 * resize(coarse, NUDGE[1:])
-    measured = to_rgb(problem.refiner_input[0])
-    first, second = (networks.refine(measured, problem.hints, x)[0] for x in (nudge, -nudge))
-    change = to_grey(first - second)
-    size = to_grey(refinement.guess - measured)[:, *_INNER].std()
-    unmeasured = (2 * SIZE * frequencies((SIZE, SIZE)) / refinement.resolution - 1.1) / 0.3
-    change = torch.fft.irfft2(torch.fft.rfft2(change) * unmeasured.clamp(0, 1))
-    change *= _SPREAD * size / change[:, *_INNER].std().clamp_min(1e-4)
-    return replace(refinement, pixels=refinement.finish(refinement.guess + change))
 
 
 def _without_shading(face: Tensor, gain: Tensor | None) -> Tensor:
