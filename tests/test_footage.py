@@ -77,6 +77,17 @@ def test_a_motion_is_found_and_undone_in_what_is_measured(plain, scene, length, 
     assert error(found, scene) < 0.85 * error(as_is, scene)
 
 
+@pytest.mark.parametrize("side", [1, -1])
+def test_an_arc_is_found_and_bends_the_right_way(plain, scene, side):
+    turns = np.radians(np.linspace(-55, 55, 400))
+    rows, columns = side * 11 * (np.cos(turns) - np.cos(turns).mean()), 11 * np.sin(turns)
+    arc = np.histogram2d(rows, columns, 25, [(-12.5, 12.5)] * 2)[0]
+    picture = recorded(smeared(scene, arc))
+    found, as_is = (restore(plain, picture, method="linear", as_is=x) for x in (False, True))
+    assert abs(found.faces[0].record.camera.motion_bend) == pytest.approx(110, abs=35)
+    assert error(found, scene) < 0.85 * error(as_is, scene)
+
+
 def test_a_defocus_is_found(plain, scene):
     disc = (np.hypot(*np.mgrid[-6:7, -6:7]) <= 6.2).astype(float)
     camera = restore(plain, recorded(smeared(scene, disc))).faces[0].record.camera

@@ -32,16 +32,19 @@ class Motion:
         if not (0 <= self.length <= _LONGEST and math.isfinite(self.angle + self.bend)):
             raise SettingsError(f"a smear is from 0 to {_LONGEST} pixels long, not {self}")
 
+    def path(self, count: int) -> Tensor:
+        """(2, count): the rows and columns of evenly spaced points, from their mean."""
+        heading = (self.angle + self.bend * torch.linspace(-0.5, 0.5, count)).deg2rad()
+        path = torch.stack([-heading.sin(), heading.cos()]).cumsum(1) * self.length / count
+        return path - path.mean(1, keepdim=True)
+
     def kernel(self, scale: float = 1.0) -> Tensor:
         """(1, n, n) with a sum of 1, on a grid that is `scale` times as fine as the picture's."""
-        count = max(round(4 * self.length * scale), 8)
-        heading = (self.angle + self.bend * torch.linspace(-0.5, 0.5, count)).deg2rad()
-        path = torch.stack([-heading.sin(), heading.cos()]).cumsum(1) * self.length * scale / count
-        path -= path.mean(1, keepdim=True)
+        path = self.path(max(round(4 * self.length * scale), 8)) * scale
         reach = math.ceil(path.abs().max())
         axis = torch.arange(-reach, reach + 1)[:, None]
         down, across = (1 - (axis - path[:, None]).abs()).clamp_min(0)
-        return (down @ across.T)[None] / count
+        return (down @ across.T)[None] / path.shape[1]
 
 
 @dataclass(frozen=True)

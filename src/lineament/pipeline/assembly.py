@@ -75,6 +75,7 @@ def _camera(found: Findings) -> CameraRecord | None:
         record.zoom = round(found.zoom, 3)
     if isinstance(smear := found.smear, Motion):
         record.motion_length, record.motion_angle = round(smear.length * found.zoom, 2), smear.angle
+        record.motion_bend = smear.bend
     elif isinstance(smear, Defocus):
         record.defocus_radius = round(smear.radius * found.zoom, 2)
     return None if record == CameraRecord() else record

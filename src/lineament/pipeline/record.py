@@ -66,6 +66,7 @@ class CameraRecord(BaseModel):
     interlaced: bool = False
     motion_length: float | None = None
     motion_angle: float | None = None
+    motion_bend: float | None = None
     defocus_radius: float | None = None
     gain: float | None = None
     half_width: bool = False

@@ -38,6 +38,7 @@ def _undone(camera: CameraRecord) -> Iterator[str]:
     if camera.interlaced:
         yield "interlacing"
     if camera.motion_length is not None:
-        yield f"a smear of {camera.motion_length:.1f} pixels at {camera.motion_angle:.0f}°"
+        kind = "curved smear" if camera.motion_bend else "smear"
+        yield f"a {kind} of {camera.motion_length:.1f} pixels at {camera.motion_angle:.0f}°"
     if camera.defocus_radius is not None:
         yield f"a defocus of radius {camera.defocus_radius:.1f} pixels"

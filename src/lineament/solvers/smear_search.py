@@ -1,4 +1,4 @@
-"""Finding a straight smear or a defocus in a face, from the gaps that it leaves in the spectrum.
+"""Finding a line, arc or disc of smear in a face, from the gaps that it leaves in the spectrum.
 
 The power at each frequency is taken to be |H|² · face + noise. Both of those are smooth, with a few
 unknowns; |H|² has dark stripes or rings. Whittle's likelihood says which kernel, if any, explains
@@ -6,25 +6,28 @@ it. Lengths here are shares of the window's side, and frequencies are cycles acr
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
+from itertools import product, starmap
 from typing import TypeAlias
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from lineament.physics.convolution import squared
 from lineament.physics.smears import Defocus, Motion
 from lineament.pixels import blur, resize, to_grey, to_linear
+from lineament.solvers.deblurring import deblur
 from lineament.solvers.periodogram import taper
 
 _Found: TypeAlias = Motion | Defocus
 _HIGHEST, _MOST_PIXELS, _FEWEST_PIXELS = 36, 128, 34
 _LENGTHS = (0.04 * 1.13 ** torch.arange(15)).tolist()
 _ANGLES = range(0, 180, 6)
+_ARC_LENGTHS, _ARC_ANGLES, _BENDS = _LENGTHS[5:], range(0, 180, 9), (50, 100, 150)
 _RADII = (0.018 * 1.05 ** torch.arange(28)).tolist()
-_LEAKAGE = torch.tensor([0.09, 0.82, 0.09])
+_PATH_POINTS, _AT_ONCE = 32, 48
+_LEAKAGE = 0.18
 """The share of each frequency's power that the taper moves to its neighbours."""
 _USUAL = torch.tensor([0.0, 3.2, 0.3, 0.2, 0.0, 0.0, 0.0, 0.0, 0.0])
 _SPREAD = torch.tensor([10.0, 0.25, 0.5, 0.15, 0.15, 0.15, 0.15, 10.0, 0.3])
@@ -34,6 +37,8 @@ _TAIL = 3
 """A straight edge puts far more power on one line than chance would, so outliers count for less."""
 _SURE = 50.0
 """The least gain in log likelihood over no smear."""
+_ARC_DOUBT = 25.0
+"""By so much must an arc beat a line, since it also mimics the noise in a line's gaps."""
 _HINT = 4.5
 """In standard deviations: so plainly must some kernel's gaps show, for the search to go on."""
 
@@ -84,7 +89,17 @@ class _Spectrum:
 def find_smear(face: Tensor) -> _Found | None:
     """In a square sRGB picture of a face, in its pixels; None if no smear is plain."""
     smear, gain = likeliest_smear(face)
-    return smear if smear and gain > _SURE else None
+    if isinstance(smear, Motion) and smear.bend and gain > _SURE:
+        # An arc has the same power whichever way it bends, but the wrong way leaves ghosts.
+        arcs, grey = (smear, replace(smear, bend=-smear.bend)), to_grey(face)
+        return min(arcs, key=lambda arc: _clutter(deblur(grey, arc.kernel())[0]))
+    return smear if gain > _SURE else None
+
+
+def _clutter(grey: Tensor) -> float:
+    grey = blur(grey, grey.shape[-1] / 90)[0]
+    slopes = grey.diff(dim=0)[:, 1:].square() + grey.diff(dim=1)[1:].square()
+    return float((slopes + 1e-5).pow(0.25).mean())
 
 
 def likeliest_smear(face: Tensor) -> tuple[_Found | None, float]:
@@ -102,29 +117,38 @@ def likeliest_smear(face: Tensor) -> tuple[_Found | None, float]:
         return None, 0.0
     plain = seen.cost(sharp, known)[0]
     gains = gains[:, seen.used]
-    costs, lines = seen.cost(gains, start), len(_LENGTHS) * len(_ANGLES)
-    tried = torch.cat(
-        [
-            costs[:lines].view(len(_LENGTHS), -1).argmin(1) + torch.arange(0, lines, len(_ANGLES)),
-            torch.arange(lines, len(smears), 2),
-        ]
-    )
+    costs, best_of = seen.cost(gains, start).tolist(), dict[object, int]()
+    for index in sorted(range(len(smears)), key=costs.__getitem__):  # The best angle of each shape.
+        one = smears[index]
+        shape = (one.length, one.bend > 0) if isinstance(one, Motion) else index // 2
+        best_of.setdefault(shape, index)
+    tried = torch.tensor([*best_of.values()])
     unknowns = seen.fitted(gains[tried], start)
     # With the unknowns of the best, the others can be told apart better.
     known = unknowns[seen.cost(gains[tried], unknowns).argmin(), None]
-    tried = seen.cost(gains, known).topk(6, largest=False)[1]
-    unknowns = seen.fitted(gains[tried], known, 3)
-    best = int(seen.cost(gains[tried], unknowns).argmin())
-    smear, known = smears[int(tried[best])], unknowns[best, None]
+    every, answers = seen.cost(gains, known), []
+    is_arc = torch.tensor([bool(getattr(one, "bend", 0)) for one in smears])
+    for kind, doubt in ((~is_arc, 0), (is_arc, _ARC_DOUBT)):
+        tried = every.where(kind, math.inf).topk(6, largest=False)[1]
+        unknowns = seen.fitted(gains[tried], known, 3)
+        best = int(seen.cost(gains[tried], unknowns).argmin())
+        smear, cost = _polished(seen, smears[int(tried[best])], unknowns[best, None])
+        answers.append((cost + doubt, smear, float(plain) - cost))
+    _, smear, gain = min(answers, key=lambda answer: answer[0])
+    if isinstance(smear, Motion):
+        length, angle = round(smear.length * side, 2), round(smear.angle % 180, 1)
+        return Motion(length, angle, round(smear.bend)), gain
+    return Defocus(round(smear.radius * side, 2)), gain
+
+
+def _polished(seen: _Spectrum, smear: _Found, known: Tensor) -> tuple[_Found, float]:
+    """The likeliest near this one, and its cost."""
     for step in (1, 0.5, 0.25):
         near = _around(smear, step)
         gains = _gains(near)[:, seen.used]
         best = int(seen.cost(gains, known).argmin())
         smear, known = near[best], seen.fitted(gains[best, None], known, 2)
-    gain = float(plain - seen.cost(gains[best, None], known)[0])
-    if isinstance(smear, Motion):
-        return Motion(round(smear.length * side, 2), round(smear.angle % 180, 1)), gain
-    return Defocus(round(smear.radius * side, 2)), gain
+    return smear, float(seen.cost(gains[best, None], known)[0])
 
 
 def _surprise(power: Tensor, expected: Tensor) -> Tensor:
@@ -167,31 +191,53 @@ def _grid(margin: int = 0) -> tuple[Tensor, ...]:
 def _bank() -> tuple[list[_Found], Tensor, Tensor]:
     """Kernels, their gains, and their gaps: what a smooth spectrum cannot mimic, and its square."""
     smears: list[_Found] = [Motion(length, angle) for length in _LENGTHS for angle in _ANGLES]
+    smears += starmap(Motion, product(_ARC_LENGTHS, _ARC_ANGLES, _BENDS))
     smears += map(Defocus, _RADII)
-    gains = _gains(smears)
-    levels = (gains + 0.005).log()
-    gaps = (levels - torch.cat([blur(part, 3) for part in levels.split(4)])).flatten(1)
-    return smears, gains, torch.stack([gaps, gaps.square()])
+    rows, columns = (_smoothing(length) for length in _grid()[0].shape)
+    gains = torch.empty(len(smears), len(rows), len(columns))
+    gaps = torch.empty(2, *gains.shape)
+    for start in range(0, len(smears), _AT_ONCE):
+        part = slice(start, start + _AT_ONCE)
+        gains[part] = _gains(smears[part])
+        levels = (gains[part] + 0.005).log()
+        gaps[0, part] = levels - rows @ levels @ columns.T
+    torch.square(gaps[0], out=gaps[1])
+    return smears, gains, gaps.flatten(2)
+
+
+def _smoothing(length: int) -> Tensor:
+    axis = torch.arange(length)
+    return (-((axis - axis[:, None]) / 3).square() / 2).softmax(1)
 
 
 def _around(smear: _Found, step: float) -> list[_Found]:
     if isinstance(smear, Defocus):
         return [Defocus(smear.radius * 1.04 ** (step * n)) for n in range(-2, 3)]
     steps = [(longer * step, turn * step) for longer in (-1, 0, 1) for turn in (-1, 0, 1)]
-    return [Motion(smear.length * 1.07**longer, smear.angle + 3 * turn) for longer, turn in steps]
+    near: list[_Found] = [
+        replace(smear, length=smear.length * 1.07**longer, angle=smear.angle + 3 * turn)
+        for longer, turn in steps
+    ]
+    return near + [replace(smear, bend=smear.bend + n * step) for n in (-25, 25) if smear.bend]
 
 
 def _gains(smears: list[_Found]) -> Tensor:
-    """|H|², as the taper lets it be seen."""
+    """|H|², as the taper lets it be seen. Motions come first."""
     down, across = _grid(margin=1)
-
-    def transfer(smear: _Found) -> Tensor:
-        if isinstance(smear, Motion):
-            angle = math.radians(smear.angle)
-            return (smear.length * (across * math.cos(angle) - down * math.sin(angle))).sinc()
-        reach = (2 * math.pi * smear.radius * torch.hypot(down, across)).clamp_min(1e-3)
-        bessel: Tensor = torch.special.bessel_j1(reach)
-        return 2 * bessel / reach
-
-    gains = torch.stack([*map(transfer, smears)]).square()[:, None]
-    return F.conv2d(gains, (_LEAKAGE[:, None] * _LEAKAGE)[None, None])[:, 0]
+    radii = torch.tensor([smear.radius for smear in smears if isinstance(smear, Defocus)])
+    reach = (math.tau * radii[:, None, None] * torch.hypot(down, across)).clamp_min(1e-3)
+    gains: Tensor = (2 * torch.special.bessel_j1(reach) / reach).square()
+    if paths := [smear.path(_PATH_POINTS) for smear in smears if isinstance(smear, Motion)]:
+        rows, columns = (math.tau * torch.stack(paths))[:, :, None].unbind(1)
+        a, b = down[:, :1] * rows, (across[:1].T * columns).mT
+        first = torch.cat([a.cos(), a.sin()], 2) / _PATH_POINTS
+        real, imaginary = (
+            first @ torch.cat(x, 1) for x in ((b.cos(), -b.sin()), (b.sin(), b.cos()))
+        )
+        gains = torch.cat([real.square() + imaginary.square(), gains])
+    for dim in (1, 2):
+        length = gains.shape[dim] - 2
+        gains = gains.narrow(dim, 1, length).lerp(
+            (gains.narrow(dim, 0, length) + gains.narrow(dim, 2, length)) / 2, _LEAKAGE
+        )
+    return gains
