@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ import lineament
 from lineament.cameras.masks import contour_mask
 from lineament.evaluation.conditions import condition
 from lineament.faces.alignment import Square, crop
-from lineament.faces.registration import Reference
+from lineament.faces.registration import Reference, worths
 from lineament.pixels import to_bytes
 
 CCTV = lineament.DistantCamera((44, 44), 0.5, lineament.Sensor(read_noise=4 / 255, bits=8), 70)
@@ -140,3 +141,11 @@ def test_someone_missing_from_the_first_frame_is_remarked_on(plain, face):
     (remark,) = plain.restore([one, two], burst=True).record.remarks[1:]
     assert remark.startswith("frame 2 shows someone who was not found in the first")
     assert not plain.restore([two, one], burst=True).record.remarks[1:]
+
+
+def test_a_blurred_frame_counts_for_less(face):
+    whole, sharp = Square.whole((44, 44)), lineament.DistantCamera((44, 44), 0.3, CCTV.sensor)
+    cameras = [sharp] * 5 + [replace(sharp, blur=0.7)]
+    first, *rest = (tensor(lineament.simulate(face, c, seed=n)) for n, c in enumerate(cameras))
+    *others, blurred = worths([Reference(first, whole).match(frame, whole) for frame in rest])
+    assert min(others) > 0.8 > 2 * blurred

@@ -19,6 +19,8 @@ _JUDGED_RESOLUTION = 40
 _WORST_MISFIT = 0.5
 _INTERPOLATION_ERROR = 0.05
 _OUTLIER, _SLACK = 1.9, 0.04
+_AS_SHARP, _AS_CLEAN, _LEAST_WORTH = 0.93, 1.15, 0.05
+"""Frames differ by so much by chance."""
 _APART, _LEAST_APART = 1.5, 0.12
 """The gap between two groups of frames: in units of their noise, and of the face's contrast."""
 
@@ -36,6 +38,8 @@ class Match:
     """The misfit of the eye or mouth that differs most."""
     difference: Tensor
     """(1, n, n), over the whole square."""
+    sharpness: float
+    """Its fine detail over the reference's. The difference leaves that out."""
 
 
 class Reference:
@@ -112,13 +116,17 @@ class Reference:
         gain = min(max(contrast / own_contrast, 0.5), 2)
         offset = mean - gain * own_mean
         difference = (gain * view + offset - self._judged) / contrast
+        both = torch.from_numpy(self._judged / contrast + difference / 2).view(1, self.size, -1)
+        fine = (both - blur(both.float(), 2 * self._judged_blur)).numpy().ravel()
+        more = np.clip((fine * self._oval) @ difference / (fine**2 @ self._oval + 1e-12), -1, 1)
+        difference -= more * fine
         misfit = float(np.sqrt(np.average(difference**2, weights=self._oval)))
         picture = torch.from_numpy(difference).float().reshape(1, self.size, self.size)
         features = picture[
             :, round(0.38 * self.size) : round(0.82 * self.size), self.size // 4 : -self.size // 4
         ]
         worst = F.avg_pool2d(features.square(), self.size // 9, 2).max().sqrt()
-        return Match(square, gain, offset, misfit, float(worst), picture)
+        return Match(square, gain, offset, misfit, float(worst), picture, (2 + more) / (2 - more))
 
     def _moments(self, view: NDArray[np.float64]) -> tuple[float, float]:
         mean = float(np.average(view, weights=self._oval))
@@ -127,6 +135,15 @@ class Reference:
 
 def is_plausible(match: Match) -> bool:
     return match.misfit < _WORST_MISFIT
+
+
+def worths(matches: list[Match]) -> list[float]:
+    """Of the reference and then of each of these: less for a frame that is blurred or coded."""
+    sharpness = np.array([1, *(match.sharpness for match in matches)])
+    misfits = np.array([0, *(match.misfit for match in matches)]) + 1e-6
+    sharp = (sharpness / (_AS_SHARP * np.quantile(sharpness, 0.75))).clip(0, 1)
+    clean = (_AS_CLEAN * np.quantile(misfits[1:], 0.25) / misfits).clip(0, 1)
+    return [max(float(worth), _LEAST_WORTH) for worth in sharp**8 * clean**4]
 
 
 def weights_on(match: Match, square: Square, size: Size) -> Tensor:

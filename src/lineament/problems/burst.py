@@ -1,12 +1,13 @@
 """The frames of one face, gathered one at a time. A photo is a burst of one."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 
 import torch
 
 from lineament.faces.alignment import Square
-from lineament.faces.registration import Reference, is_plausible
+from lineament.faces.registration import Reference, is_plausible, worths
 from lineament.pixels import size_of
 from lineament.problems.problem import FaceProblem, face_problem
 from lineament.problems.solved import SolvedFrame, View
@@ -65,8 +66,9 @@ class Burst:
             fits = self._reference.fitting([view.match for view in others if view.match], noise)
             others = [view for view, fit in zip(others, fits, strict=True) if fit]
         if not others:
-            first = View(*first.frame.examined(first.square), first.number)
-        return face_problem([first, *others])
+            return face_problem([View(*first.frame.examined(first.square), first.number)])
+        views = zip([first, *others], worths([v.match for v in others if v.match]), strict=True)
+        return face_problem([replace(view, worth=worth) for view, worth in views])
 
 
 def _repeats(*views: View[SolvedFrame]) -> bool:

@@ -52,10 +52,12 @@ class View(Generic[Frame]):
     number: int = 0
     match: Match | None = None
     """How it lies against the first view; None for the first."""
+    worth: float = 1.0
+    """Its weight among the views, by its own blur and coding."""
 
     def weights(self, square: Square, size: Size) -> Tensor | float:
         """How far it shows what the first view does, on a grid with the face in `square`."""
-        return weights_on(self.match, square, size) if self.match else 1.0
+        return self.worth * (weights_on(self.match, square, size) if self.match else 1.0)
 
 
 @dataclass(frozen=True, eq=False)
