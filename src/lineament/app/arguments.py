@@ -109,6 +109,16 @@ Detail = Annotated[
     Option(min=0, max=1, help="How much synthesis. 0 gives the inferred face, with no download."),
 ]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:1, mps, ...", rich_help_panel=MODELS)]
+TextureFile = Annotated[
+    Path | None,
+    Option(
+        exists=True,
+        dir_okay=False,
+        metavar="FILE",
+        help="Another face restorer's ONNX file, such as GFPGAN's, to draw the texture.",
+        rich_help_panel=MODELS,
+    ),
+]
 GeneratorFile = Annotated[
     Path | None,
     Option(

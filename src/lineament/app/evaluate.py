@@ -151,6 +151,7 @@ def evaluate(
     detail: shared.Detail = 1.0,
     weights: shared.Weights = None,
     generator: shared.GeneratorFile = None,
+    texture: shared.TextureFile = None,
     ray: shared.Ray = None,
     device: shared.Device = "auto",
     seed: shared.Seed = 0,
@@ -176,7 +177,7 @@ def evaluate(
     from lineament.evaluation.baselines import PRIOR_FACES, FacePrior
     from lineament.evaluation.benchmark import REAL, readable_faces
     from lineament.evaluation.conditions import GROUPS, condition, needs_prior, read_mask, through
-    from lineament.evaluation.contenders import Outside
+    from lineament.evaluation.contenders import TEXTURED, Outside
     from lineament.evaluation.export import claim
     from lineament.evaluation.run import Evaluation, gather_sets
     from lineament.evaluation.shots import Condition
@@ -202,6 +203,9 @@ def evaluate(
     if truths and loaded:
         usual = "linear,anchored" if isinstance(loaded.psf, Separable) else _SOLVERS
     chosen = plan.methods if plan and not methods else _split(methods or usual)
+    chosen = [*dict.fromkeys([*chosen, *TEXTURED * bool(texture)])]
+    if not texture and {*chosen} & {*TEXTURED}:
+        raise SettingsError(f"the methods {' and '.join(TEXTURED)} need --texture")
     spectrum = None
     if not real and "baseline" in chosen and any(map(needs_prior, planned.values())):
         items = list_inputs([prior] if prior else faces).inputs[:PRIOR_FACES]
@@ -212,6 +216,7 @@ def evaluate(
         detail=detail,
         weights=weights,
         generator=generator,
+        texture=texture,
         recogniser=recogniser,
         scaling=scaling,
         device=device,

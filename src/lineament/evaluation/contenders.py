@@ -17,14 +17,16 @@ from lineament.faces.alignment import Square, between, transform
 from lineament.files.listing import PICTURES, list_files
 from lineament.pipeline.outputs import Face
 from lineament.pipeline.restorer import Restorer
-from lineament.pixels import from_array, size_of, warp
+from lineament.pixels import from_array, size_of, to_bytes, warp
 from lineament.solvers.correlation import correlation
 
 TEMPLATE_STAGES = ("enhanced", "mapped", "template")
 SOLVERS = ("wiener", "admm", "fista")
 """The method `linear`, with each of these."""
 LENSLESS_ONLY = (*SOLVERS, "correlation", *TEMPLATE_STAGES)
-METHODS = ("baseline", "linear", "uhsr", "inferred", "anchored", *LENSLESS_ONLY)
+TEXTURED = ("texture", "textured")
+"""Another restorer alone, on the measured face; and as `anchored`'s source of texture."""
+METHODS = ("baseline", "linear", "uhsr", "inferred", "anchored", *TEXTURED, *LENSLESS_ONLY)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +60,13 @@ class Contest:
         shot = self._shot
         if method == "inferred":
             return self._restore(method="anchored", detail=0)
+        if method == "textured":
+            return self._restore(method="anchored", texture=self._restorer.settings.texture)
+        if method == "texture":
+            face, texture = self._restore(method="linear", as_is=True).face, self._restorer.texture
+            if face is None or texture is None:
+                return Attempt(None)
+            return Attempt(self._framed(to_bytes(texture(from_array(face.array))), face))
         if method in SOLVERS:
             return self._restore(method="linear", solver=method)
         if method not in ("baseline", "correlation"):
@@ -86,6 +95,7 @@ class Contest:
 
     def _restore(self, **changes: Any) -> Attempt:
         shot, restorer = self._shot, self._restorer
+        changes.setdefault("texture", None)
         settings, burst = replace(restorer.settings, scale=1, **changes), bool(shot.frames[1:])
         result = Restorer(settings, restorer.networks, stage_size=8).restore(
             shot.frames if burst else shot.frames[0],

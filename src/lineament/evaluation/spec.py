@@ -53,7 +53,8 @@ class BenchmarkSpec:
         )
         if any(isinstance(each, Bench) for each in self.conditions.values()):
             _ = networks.detector  # Without it, every face would fail alike.
-        settings = replace(self.settings, method="template", detail=float(stages != {"enhanced"}))
+        settings = replace(self.settings, method="template", texture=None)
+        settings = replace(settings, detail=float(stages != {"enhanced"}))
         for camera in (self.camera, *(each and each.lensless for each in self.conditions.values())):
             if stages and camera:
                 Restorer(settings, networks).prepare(camera)

@@ -9,13 +9,20 @@ from torch import Tensor
 
 from lineament.faces.alignment import EYE_SPAN
 from lineament.methods.fusion import enlarge, fuse
-from lineament.methods.method import NO_DETAIL_IPD, RELIABLE_IPD, Extra, Request, RestoredFace, ramp
+from lineament.methods.method import (
+    FULL_DETAIL_IPD,
+    NO_DETAIL_IPD,
+    Extra,
+    Request,
+    RestoredFace,
+    ramp,
+)
 from lineament.methods.refinement import SHARP, Refinement, refine
 from lineament.methods.variants import vary
 from lineament.networks.generator import STYLE
 from lineament.networks.refiner import SIZE
 from lineament.networks.store import Networks
-from lineament.pixels import brighten, to_rgb
+from lineament.pixels import brighten, resize, size_of, to_grey, to_rgb
 from lineament.problems.problem import FaceProblem
 
 _EXACT = (170.0, 220.0)
@@ -32,7 +39,7 @@ def anchored(problems: Sequence[FaceProblem], request: Request) -> Iterator[Rest
 def _restore(problem: FaceProblem, request: Request) -> RestoredFace:
     networks = request.networks
     refinement = refine(problem, networks)
-    restored = _complete(problem, refinement, networks, request.detail)
+    restored = _complete(problem, refinement, request)
     extras = {}
     if request.stages:
         extras["measured"] = Extra(problem.measured_full, "measured")
@@ -40,9 +47,7 @@ def _restore(problem: FaceProblem, request: Request) -> RestoredFace:
             extras["inferred"] = Extra(restored.inferred, "inferred")
     for number in range(1, request.variants + 1):
         rng = np.random.default_rng([request.seed, number])
-        other = _complete(
-            problem, vary(problem, refinement, networks, rng), networks, request.detail, rng
-        )
+        other = _complete(problem, vary(problem, refinement, networks, rng), request, rng)
         extras[f"variant{number}"] = Extra(other.pixels, other.level)
     return replace(restored, extras=extras)
 
@@ -50,8 +55,7 @@ def _restore(problem: FaceProblem, request: Request) -> RestoredFace:
 def _complete(
     problem: FaceProblem,
     refinement: Refinement,
-    networks: Networks,
-    detail: float,
+    request: Request,
     rng: np.random.Generator | None = None,
 ) -> RestoredFace:
     resolution = refinement.resolution
@@ -63,15 +67,18 @@ def _complete(
         inferred += beyond * problem.measured_full
 
     # Texture on a face with too few pixels would make a guess look like a photograph.
-    detail *= ramp(resolution * EYE_SPAN, NO_DETAIL_IPD, RELIABLE_IPD) * (
-        1 - ramp(resolution, *_COMPLETE)
-    )
+    detail = request.detail * ramp(resolution * EYE_SPAN, NO_DETAIL_IPD, FULL_DETAIL_IPD)
+    detail *= 1 - ramp(resolution, *_COMPLETE)
     if detail == 0:
         return RestoredFace(inferred, "inferred", resolution)
-    rendering, encoder = _synthesise(refined, networks, rng), networks.encoder
-    fused = fuse(
-        inferred, refined, rendering, resolution, detail * encoder.contrast, encoder.around
-    )
+    if request.texture:
+        bright, gain = brighten(inferred)
+        rendering, strength, around = to_grey(request.texture(bright)) / gain, detail, 1.0
+        rendering = resize(rendering, size_of(inferred))
+    else:
+        rendering, encoder = _synthesise(refined, request.networks, rng), request.networks.encoder
+        strength, around = detail * encoder.contrast, encoder.around
+    fused = fuse(inferred, refined, rendering, resolution, strength, around)
     return RestoredFace(fused, "synthesised", resolution, detail, inferred)
 
 

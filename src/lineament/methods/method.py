@@ -9,11 +9,11 @@ from torch import Tensor
 
 from lineament.faces.alignment import EYE_SPAN
 from lineament.networks.store import Networks
+from lineament.networks.texture import Texture
 from lineament.options import Level
 from lineament.problems.problem import FaceProblem
 
-RELIABLE_IPD = 6.0
-NO_DETAIL_IPD = 4.0
+NO_DETAIL_IPD, FULL_DETAIL_IPD = 4.0, 6.0
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,7 @@ class Request:
     stages: bool = False
     variants: int = 0
     seed: int = 0
+    texture: Texture | None = None
 
 
 @dataclass(frozen=True, eq=False)

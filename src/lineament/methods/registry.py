@@ -33,7 +33,7 @@ _OWN = {
     "uhsr": Method(uhsr, "inferred"),
     "linear": Method(linear, "measured"),
 }
-_STAGES = "baseline", "inferred", "correlation", "enhanced", "mapped"
+_STAGES = "baseline", "inferred", "correlation", "enhanced", "mapped", "texture", "textured"
 """`evaluate` has these as contenders."""
 _added: dict[str, Method] = {}
 

@@ -26,6 +26,7 @@ from lineament.methods.registry import find_method
 from lineament.networks.batching import alone_on
 from lineament.networks.downloads import file_hash
 from lineament.networks.store import Networks, noting_models
+from lineament.networks.texture import load_texture
 from lineament.options import Pointer, Reason, as_boxes
 from lineament.pipeline.assembly import describe_face, make_record
 from lineament.pipeline.footage import Footage, Redrawing
@@ -85,6 +86,7 @@ class Restorer:
                 " alone, and the others expect MobileStyleGAN's wheel or weights"
             )
         self.finder = FaceFinder(self.networks, settings.finder)
+        self.texture = None if settings.texture is None else load_texture(settings.texture)
 
     @torch.no_grad()
     def restore(
@@ -132,6 +134,8 @@ class Restorer:
             faces = list(self._faces(footage, self._request(camera)))[::-1]
         faces.sort(key=lambda face: -face.record.framing().side)
         models |= self._method_files if faces else {}
+        if self.texture and any(face.level == "synthesised" for face in faces):
+            models["texture"] = self.texture.sha256 or "unknown"
         record = make_record(footage, [face.record for face in faces], described, models)
         scene = None
         if footage.scene and record.scene:
@@ -153,6 +157,8 @@ class Restorer:
 
     def model_hash(self, name: str, camera: Camera | None) -> str | None:
         """Of the file that would now serve as the model that a record calls so."""
+        if name == "texture":
+            return self.texture.sha256 if self.texture else None
         if "/" in name:
             return self._method_files.get(name)
         return self._request(camera).networks.hash(name)
@@ -184,6 +190,7 @@ class Restorer:
         names += [name for name in ("start", "end", "at") if getattr(settings, name) is not None]
         described = {name: getattr(settings, name) for name in names}
         described |= {"smear": describe(settings.smear)} if settings.smear else {}
+        described |= {"texture": self.texture.name} if self.texture else {}
         box = describe(boxes if boxes[1:] else boxes[0]) if boxes else None
         return described | {
             "aligned": aligned,
@@ -196,7 +203,8 @@ class Restorer:
         settings, networks = self.settings, self.networks
         if isinstance(camera, LenslessCamera) and camera.setup.refiner:
             networks = networks.with_refiner(camera.setup.refiner)
-        return Request(networks, settings.detail, settings.stages, settings.variants, settings.seed)
+        choices = settings.detail, settings.stages, settings.variants, settings.seed
+        return Request(networks, *choices, self.texture)
 
     def _faces(self, footage: Footage, request: Request) -> Iterator[Face]:
         """Each is also put back into the scene."""
@@ -233,7 +241,7 @@ class Restorer:
 
     @torch.no_grad()
     def _write_video(self, redrawing: Redrawing, comment: str, target: Path) -> dict[str, str]:
-        request = Request(self.networks, self.settings.detail)
+        request = Request(self.networks, self.settings.detail, texture=self.texture)
 
         def restore(problem: FaceProblem, face: Detection) -> RestoredFace:
             return next(self._run([(problem, doubts(problem, face))], request))

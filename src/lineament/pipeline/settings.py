@@ -6,6 +6,7 @@ from pathlib import Path
 
 from lineament.errors import SettingsError
 from lineament.methods.registry import find_method
+from lineament.networks.texture import Source
 from lineament.options import Finder, LightFormat, Scaling, Solver, check_choice
 from lineament.physics.smears import Smear
 
@@ -41,6 +42,8 @@ class Settings:
         weights: A folder from `lineament train`; what it lacks comes from the package.
         generator: MobileStyleGAN's file, in place of the download; for `template`, also one of
             NVIDIA's StyleGAN2 or StyleGAN3 pickles.
+        texture: Another face restorer, to draw `anchored`'s texture: an ONNX file, or a function
+            from a (1, 3, 512, 512) RGB tensor to another, both from −1 to 1.
         recogniser: For `template`: an ArcFace ONNX file, in place of SFace.
         scaling: Its input's range: `signed` is −1 to 1, `unit` 0 to 1, and `bytes` 0 to 255;
             `signed-bgr` is for AdaFace.
@@ -68,6 +71,7 @@ class Settings:
     variants: int = 0
     weights: str | Path | None = None
     generator: str | Path | None = None
+    texture: Source | None = None
     recogniser: str | Path | None = None
     scaling: Scaling = "auto"
     device: str = "auto"
@@ -88,6 +92,8 @@ class Settings:
             raise SettingsError(f"variants must be from 0 to {MAX_VARIANTS}, not {self.variants}")
         if self.variants and self.method != "anchored":
             raise SettingsError("only the method anchored has variants")
+        if self.texture is not None and self.method != "anchored":
+            raise SettingsError("only the method anchored takes a texture")
         if not 0 <= self.detail <= 1:
             raise SettingsError(f"detail must be from 0 to 1, not {self.detail}")
         if self.iterations is not None and self.iterations < 1:

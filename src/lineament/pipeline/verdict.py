@@ -4,10 +4,10 @@ from lineament.cameras.distant import DistantCamera
 from lineament.faces.alignment import EYE_SPAN
 from lineament.faces.finder import PLAUSIBLE
 from lineament.faces.landmarks import Detection
-from lineament.methods.method import RELIABLE_IPD
 from lineament.options import Reason
 from lineament.problems.problem import FaceProblem
 
+RELIABLE_IPD = 7.0
 _PLAIN_FACE = 0.95
 _TURNED, _NARROW = 0.55, 0.6
 """The nose's offset over the eyes' span; and that span over their height above the mouth."""
