@@ -3,8 +3,6 @@
 A picture is a float32 tensor of (channels, height, width), RGB or grey, with white at 1.
 """
 
-from typing import TypeAlias
-
 import cv2
 import numpy as np
 import torch
@@ -12,9 +10,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
 
-Size: TypeAlias = tuple[int, int]
+type Size = tuple[int, int]
 """Height and width."""
-Window: TypeAlias = tuple[slice, slice]
+type Window = tuple[slice, slice]
 """Rows and columns."""
 _USUAL_WHITE, _BLACK = 0.6, 1e-4
 

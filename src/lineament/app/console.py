@@ -3,14 +3,12 @@
 import sys
 from collections.abc import Iterable, Iterator
 from operator import length_hint
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from lineament.progress import listening
 
 if TYPE_CHECKING:
     from rich.progress import Progress
-
-Item = TypeVar("Item")
 
 
 def _printable(text: str) -> str:
@@ -44,7 +42,7 @@ def progress_bar() -> "Progress":
     )
 
 
-def track(items: Iterable[Item], title: str, total: int | None = None) -> Iterator[Item]:
+def track[Item](items: Iterable[Item], title: str, total: int | None = None) -> Iterator[Item]:
     """The items, behind a bar that also says what each is busy with."""
     with progress_bar() as bar:
         task = bar.add_task(title, total=total or length_hint(items))

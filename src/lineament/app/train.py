@@ -61,6 +61,10 @@ def refiner(
     samples: Annotated[
         int, Option(min=0, help="Also learn from so many of the generator's faces; for long runs.")
     ] = 0,
+    only_resolution: Annotated[
+        bool,
+        Option("--only-resolution", help="Train only the part that gives measured_ipd."),
+    ] = False,
     generator: shared.GeneratorFile = None,
     device: shared.Device = "auto",
     seed: shared.Seed = 0,
@@ -71,7 +75,7 @@ def refiner(
 
     folder = TrainingFolder(out, device, seed, track, generator)
     plan = Plan(steps, batch, minutes, workers, seed, fuse, rate, reuse, grow)
-    _run(folder, folder.refiner(faces, samples), plan, start)
+    _run(folder, folder.refiner(faces, samples, only_resolution), plan, start)
 
 
 @app.command()

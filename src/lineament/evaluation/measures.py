@@ -46,7 +46,8 @@ def sharpness(result: Tensor, truth: Tensor) -> list[float]:
 def skin_colour(face: Tensor) -> NDArray[np.float32]:
     """The mean L*a*b* of the cheeks and forehead of a 256-pixel face."""
     patches = [to_rgb(face)[:, top : top + 20, left : left + 20] for top, left in _SKIN]
-    return cv2.cvtColor(to_array(torch.cat(patches, 1)), cv2.COLOR_RGB2Lab).mean((0, 1))
+    lab = cv2.cvtColor(to_array(torch.cat(patches, 1)), cv2.COLOR_RGB2Lab)
+    return lab.mean((0, 1)).astype(np.float32)
 
 
 class Look:

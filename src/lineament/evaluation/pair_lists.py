@@ -7,14 +7,13 @@ from collections import defaultdict
 from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import TypeAlias
 from unicodedata import normalize
 
 from lineament.errors import InputError
 from lineament.evaluation.subjects import Subject
 from lineament.files.pictures import reading
 
-_Entry: TypeAlias = tuple[str, str, bool]
+type _Entry = tuple[str, str, bool]
 
 _VERDICTS = dict.fromkeys(("same", "genuine", "match", "mated"), True)
 _VERDICTS |= dict.fromkeys(("different", "impostor", "mismatch"), False)

@@ -7,7 +7,7 @@ import cmath
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 import torch
@@ -16,7 +16,7 @@ from torch import Tensor
 
 from lineament.pixels import Size, Window, resize, size_of, warp
 
-Points: TypeAlias = NDArray[np.float64]
+type Points = NDArray[np.float64]
 """(5, 2): the eyes, the nose and the corners of the mouth, the picture's left first."""
 
 _MEAN_POINTS = [(377.8, 482.4), (645.2, 482.4), (511.5, 633.3), (397.7, 752.8), (625.3, 752.8)]

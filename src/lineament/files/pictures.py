@@ -4,7 +4,6 @@ import math
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 import torch
@@ -32,7 +31,7 @@ __all__ = [
     "split_alpha",
 ]
 
-Source: TypeAlias = str | os.PathLike[str] | NDArray[np.generic] | Image.Image | Tensor
+type Source = str | os.PathLike[str] | NDArray[np.generic] | Image.Image | Tensor
 
 _CHANNELS = (1, 3, 4)
 _GREY_TOLERANCE = 2.5 / 255

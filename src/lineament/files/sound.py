@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import av
 from av.container import InputContainer, OutputContainer
 
 from lineament.files.containers import clock_origin, open_video
 
-_Packet: TypeAlias = "av.Packet[Any]"
+type _Packet = av.Packet[Any]
 _TRIAL_PACKETS = 50
 _REFUSALS = (ValueError, av.error.PatchWelcomeError)
 """What PyAV raises for sound that it cannot use. A full disk is none of these."""

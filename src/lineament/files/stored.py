@@ -1,12 +1,12 @@
 """What every picture decoder gives: the file's own numbers, and what it says they mean."""
 
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Samples: TypeAlias = NDArray[Any]
+type Samples = NDArray[Any]
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import TypeAlias, TypeVar
 
 from torch import Tensor
 
@@ -24,8 +23,7 @@ from lineament.pixels import resize
 from lineament.problems.problem import FULL, FaceProblem
 
 ENTRY_POINTS = "lineament.methods"
-UsersMethod: TypeAlias = Callable[[Sequence[FaceProblem], Request], Iterable[Tensor | RestoredFace]]
-Function = TypeVar("Function", bound=UsersMethod)
+type UsersMethod = Callable[[Sequence[FaceProblem], Request], Iterable[Tensor | RestoredFace]]
 
 _OWN = {
     "anchored": Method(anchored, "synthesised", has_detail=True),
@@ -38,7 +36,7 @@ _STAGES = "baseline", "inferred", "correlation", "enhanced", "mapped", "texture"
 _added: dict[str, Method] = {}
 
 
-def register_method(
+def register_method[Function: UsersMethod](
     name: str, level: Level = "synthesised", files: Mapping[str, str | Path] | None = None
 ) -> Callable[[Function], Function]:
     """Makes a function of `(problems, request)` a method, for `restore` and `evaluate`.

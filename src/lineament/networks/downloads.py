@@ -13,7 +13,6 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 from urllib.parse import urlsplit
 
 import platformdirs
@@ -28,7 +27,6 @@ _ANSWER_SECONDS = 15.0
 has none, and it runs anew for each of a host's addresses."""
 _failures: dict[str, str] = {}
 """Why a download failed in this run: by host where that was out of reach, else by hash."""
-Answer = TypeVar("Answer")
 
 
 class DownloadError(ModelError):
@@ -72,7 +70,7 @@ def from_hub(repository: str, name: str, folder: Path) -> Path:
     return folder / name
 
 
-def _in_time(call: Callable[[], Answer]) -> Answer:
+def _in_time[Answer](call: Callable[[], Answer]) -> Answer:
     """Its thread is a daemon, since an executor's would keep the process from ending."""
     answer: Future[Answer] = Future()
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from functools import wraps
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -30,7 +30,6 @@ from lineament.networks.refiner import Refiner
 from lineament.networks.stylegan import is_pickle, load_stylegan
 from lineament.networks.weight_files import (
     SHIPPED,
-    Network,
     WrongWeightsError,
     load_weights,
     save_weights,
@@ -46,7 +45,6 @@ _DOWNLOADED = {
     "stylegan": downloads.GENERATOR,
     "recogniser": downloads.RECOGNISER,
 }
-Part = TypeVar("Part")
 _used: ContextVar[dict[str, str] | None] = ContextVar("used", default=None)
 
 
@@ -77,7 +75,9 @@ def load_generator(path: Path | None = None) -> Generator:
     return generator
 
 
-def _once(*models: str) -> Callable[[Callable[["Networks"], Part]], Callable[["Networks"], Part]]:
+def _once[Part](
+    *models: str,
+) -> Callable[[Callable[["Networks"], Part]], Callable[["Networks"], Part]]:
     """Loaded by the first thread to ask. Each use notes that these models took part."""
 
     def decorate(load: Callable[["Networks"], Part]) -> Callable[["Networks"], Part]:
@@ -278,6 +278,6 @@ class Networks:
         own = (self._folder or SHIPPED) / f"{name}.safetensors"
         return own if own.exists() else SHIPPED / own.name
 
-    def _ready(self, network: Network) -> Network:
+    def _ready[Network: torch.nn.Module](self, network: Network) -> Network:
         network.to(self.device, fast_dtype(self.device))
         return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,7 +14,7 @@ from lineament.errors import ModelError
 from lineament.networks.downloads import file_hash
 from lineament.pixels import resize, to_rgb
 
-Source: TypeAlias = str | Path | Callable[[Tensor], Any]
+type Source = str | Path | Callable[[Tensor], Any]
 _USUAL_SIDE, _SIDES = 512, range(256, 1025)
 _TYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16, "tensor(double)": np.float64}
 _FIDELITY = 0.7

@@ -3,7 +3,7 @@
 import contextlib
 import json
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import safetensors
 import safetensors.torch
@@ -15,7 +15,6 @@ from lineament.files.atomic import write_atomically
 
 SHIPPED = Path(__file__).with_name("weights")
 WEIGHTS_VERSION = 2
-Network = TypeVar("Network", bound=nn.Module)
 
 
 class WrongWeightsError(ModelError):
@@ -56,7 +55,7 @@ def grow(network: nn.Module) -> None:
     cast(Any, network).grow()
 
 
-def load_weights(kind: type[Network], path: Path) -> Network:
+def load_weights[Network: nn.Module](kind: type[Network], path: Path) -> Network:
     """A frozen float32 network. Safetensors hold no code, so nothing in the file can run."""
     wrong = f"{path} is not a Lineament weights file for the {kind.__name__}"
     try:

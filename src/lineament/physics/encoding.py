@@ -4,7 +4,7 @@ import io
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 import torch
@@ -25,7 +25,7 @@ from lineament.pixels import (
     warp,
 )
 
-Step: TypeAlias = Callable[[Tensor], Tensor]
+type Step = Callable[[Tensor], Tensor]
 Filter = Literal["nearest", "box", "bilinear", "bicubic", "lanczos"]
 
 

@@ -1,7 +1,7 @@
 """Linear operators: what every camera, solver and training recipe is built from."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -9,8 +9,6 @@ from torch import Tensor, nn
 from lineament.errors import SettingsError
 from lineament.physics.conjugate import conjugate_gradients
 from lineament.pixels import Size, size_of
-
-Derived = TypeVar("Derived")
 
 
 class Operator(nn.Module):
@@ -49,7 +47,7 @@ class Operator(nn.Module):
         else:
             self.register_buffer(name, values)
 
-    def derive(self, name: str, source: Tensor, make: Callable[[], Derived]) -> Derived:
+    def derive[Derived](self, name: str, source: Tensor, make: Callable[[], Derived]) -> Derived:
         """Made once for each state of `source`; for one that is being learned, at each call."""
         if source.requires_grad or source.is_inference():
             return make()

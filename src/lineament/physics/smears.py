@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import torch
 from torch import Tensor
@@ -89,4 +88,4 @@ class Kernel:
         return light / light.sum()
 
 
-Smear: TypeAlias = Motion | Defocus | Kernel
+Smear = Motion | Defocus | Kernel

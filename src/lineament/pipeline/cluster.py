@@ -6,11 +6,11 @@ import socket
 import uuid
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Generic
+from typing import Any
 
 from lineament.errors import InputError, LineamentError, ModelError, SettingsError
 from lineament.pipeline.record import SOFTWARE
-from lineament.pipeline.workers import Answer, State, Task
+from lineament.pipeline.workers import Task
 
 _RETRIES = 5
 _TASKS_PER_GPU = 8
@@ -19,7 +19,7 @@ _held: dict[str, Any] = {}
 """In a worker: the models of the run that it serves."""
 
 
-class Cluster(Generic[State]):
+class Cluster[State]:
     """Joins a running cluster; it never starts one.
 
     Args:
@@ -39,7 +39,7 @@ class Cluster(Generic[State]):
         folders = {k: os.environ.get(k) for k in ("LINEAMENT_MODELS", "LINEAMENT_CACHE")}
         self._run = ray.put((uuid.uuid4().hex, SOFTWARE, Path.cwd(), folders, make))
 
-    def start(self, task: Task[State, Answer]) -> Callable[[], Answer]:
+    def start[Answer](self, task: Task[State, Answer]) -> Callable[[], Answer]:
         pending = self._remote.remote(self._run, task.run)
 
         def wait() -> Answer:

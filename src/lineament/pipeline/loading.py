@@ -6,7 +6,6 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeAlias
 
 import torch
 from torch import Tensor
@@ -26,8 +25,8 @@ from lineament.problems.photograph import Photograph
 from lineament.problems.reconstruction import Reconstruction
 from lineament.problems.solved import SolvedFrame
 
-Picture: TypeAlias = Source | Reconstruction
-Camera: TypeAlias = LenslessCamera | DistantCamera
+type Picture = Source | Reconstruction
+type Camera = LenslessCamera | DistantCamera
 """The cameras that can be stated for restoring."""
 
 

@@ -3,7 +3,6 @@
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import TypeVar
 
 import torch
 from torch import Tensor
@@ -23,7 +22,6 @@ from lineament.problems.problem import FULL
 from lineament.problems.solved import SolvedFrame, View
 from lineament.progress import tell
 
-_Item = TypeVar("_Item")
 _NEIGHBOURS = 3
 """So many frames on each side are fused into a face that is redrawn."""
 _STILL = 0.04
@@ -115,9 +113,9 @@ def restored_frames(
         yield replace(frame, array=scene.array())
 
 
-def _delayed(items: Iterable[_Item], count: int) -> Iterator[_Item]:
+def _delayed[Item](items: Iterable[Item], count: int) -> Iterator[Item]:
     """Each comes only once so many more have been made."""
-    waiting: deque[_Item] = deque()
+    waiting: deque[Item] = deque()
     for item in items:
         waiting.append(item)
         if len(waiting) > count:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, Protocol, TypeVar
+from typing import Protocol
 
 import torch
 
@@ -17,34 +17,31 @@ from lineament.errors import InputError
 from lineament.files.listing import is_video
 from lineament.files.pictures import open_image, reading
 
-State = TypeVar("State")
-Key = TypeVar("Key")
-Answer = TypeVar("Answer")
 _MOST_THREADS = 8
 _LARGE = 4_000_000
 """Pixels; or bytes, for a file that is no picture."""
 
 
 @dataclass(frozen=True)
-class Task(Generic[State, Answer]):
+class Task[State, Answer]:
     run: Callable[[State], Answer]
     """State the worker's models."""
     alone: bool = False
     """It needs much memory, so it gets the whole machine and has no company."""
 
 
-class Workers(Protocol[State]):
+class Workers[State](Protocol):
     @property
     def width(self) -> int:
         """How many tasks to keep under way."""
 
-    def start(self, task: Task[State, Answer]) -> Callable[[], Answer]:
+    def start[Answer](self, task: Task[State, Answer]) -> Callable[[], Answer]:
         """Gives what waits for the answer."""
 
     def close(self) -> None: ...
 
 
-def in_order(
+def in_order[State, Key, Answer](
     workers: Workers[State], tasks: Iterable[tuple[Key, Task[State, Answer] | None]]
 ) -> Iterator[tuple[Key, Callable[[], Answer] | None]]:
     """Each key, with what waits for its task's answer. Memory does not grow with their number."""
@@ -61,7 +58,7 @@ def in_order(
         workers.close()
 
 
-class Threads(Generic[State]):
+class Threads[State]:
     """This machine. A face for each core is faster than all cores for each face."""
 
     def __init__(self, state: State, device: torch.device, tasks: int) -> None:
@@ -77,7 +74,7 @@ class Threads(Generic[State]):
                 threads, "lineament", _use, (max(self._cores // threads, 1),)
             )
 
-    def start(self, task: Task[State, Answer]) -> Callable[[], Answer]:
+    def start[Answer](self, task: Task[State, Answer]) -> Callable[[], Answer]:
         if self._pool and not task.alone:
             future = self._pool.submit(contextvars.copy_context().run, task.run, self._state)
             return future.result

@@ -117,8 +117,8 @@ class Photograph(SolvedFrame):
     def observe(self, views: Sequence[View[Self]]) -> Observation:
         """The pixels around the face, padded to one size in whole blocks."""
         parts = [view.frame.around(view.square, margin=4) for view in views]
-        most = np.max([size_of(part.picture) for part, _ in parts], axis=0)
-        height, width = (most + -most % BLOCK).tolist()
+        lengths = zip(*(size_of(part.picture) for part, _ in parts), strict=True)
+        height, width = (most + -most % BLOCK for most in map(max, lengths))
         first, square = parts[0]
         camera = DistantCamera(
             (height, width),

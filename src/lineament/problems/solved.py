@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Generic, Self, TypeVar
+from typing import Self
 
 from torch import Tensor
 
@@ -15,8 +15,6 @@ from lineament.pixels import Size, Window
 from lineament.problems.examination import Findings
 from lineament.problems.observation import Observation
 from lineament.problems.replay import Replay
-
-Frame = TypeVar("Frame", bound="SolvedFrame", covariant=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +42,7 @@ class Estimate:
 
 
 @dataclass(frozen=True, eq=False)
-class View(Generic[Frame]):
+class View[Frame: "SolvedFrame"]:
     """A face in one frame."""
 
     frame: Frame

@@ -9,7 +9,6 @@ import math
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import product, starmap
-from typing import TypeAlias
 
 import torch
 from torch import Tensor
@@ -20,7 +19,7 @@ from lineament.pixels import blur, resize, to_grey, to_linear
 from lineament.solvers.deblurring import deblur
 from lineament.solvers.periodogram import taper
 
-_Found: TypeAlias = Motion | Defocus
+type _Found = Motion | Defocus
 _HIGHEST, _MOST_PIXELS, _FEWEST_PIXELS = 36, 128, 34
 _LENGTHS = (0.04 * 1.13 ** torch.arange(15)).tolist()
 _ANGLES = range(0, 180, 6)

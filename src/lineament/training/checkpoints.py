@@ -2,7 +2,7 @@
 
 import io
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,7 +12,7 @@ from lineament.files.atomic import write_atomically
 
 _VERSION = 2
 _ALIKE = 3
-Sources: TypeAlias = dict[str, str | list[float]]
+type Sources = dict[str, str | list[float]]
 """By what to call a change in each: a hash, or figures that packing moves by under `_ALIKE`."""
 
 

@@ -19,7 +19,7 @@ from lineament.problems.solved import View
 from lineament.solvers.jpeg import BLOCK
 from lineament.training.field import record_in_the_field
 from lineament.training.lensless import Posed, in_room, through_mask
-from lineament.training.variation import Rng, log_uniform
+from lineament.training.variation import Rng, log_uniform, one_of
 
 _WHOLE = Square.whole((SIZE, SIZE))
 
@@ -88,13 +88,14 @@ def distant(face: Tensor, rng: Rng) -> Posed:
         square = square.moved(turn=rng.normal(0, 0.2))
         scene = warp(face, inverse(square.matrix(SIZE)), (SIZE, SIZE), cv2.BORDER_REFLECT)
     if camera == DistantCamera(camera.size) and rng.random() < 0.25:
-        picture = Resize(camera.size, rng.choice(["box", "bilinear", "lanczos"]))(scene)
+        shrink = Resize(camera.size, one_of(rng, {"box": 0.3, "bilinear": 0.4, "lanczos": 0.3}))
+        picture = shrink(scene)
     else:
         picture = camera.capture(scene, rng)
     if side < 112 and rng.random() < 0.1:  # Someone has enlarged it already.
         side = round(log_uniform(rng, 1.5 * side, SIZE))
-        kind = rng.choice(["nearest", "bilinear", "bicubic"], p=(0.3, 0.3, 0.4))
-        picture = Resize((side, side), kind)(picture)
+        zoom = Resize((side, side), one_of(rng, {"nearest": 0.3, "bilinear": 0.3, "bicubic": 0.4}))
+        picture = zoom(picture)
         picture = Jpeg(int(rng.integers(75, 101)))(picture) if rng.random() < 0.6 else picture
     return face_problem([View(Photograph.of(picture), square.rescaled(side / SIZE))]), face
 

@@ -2,12 +2,9 @@
 
 import os
 import socket
-from typing import TypeVar
 
 import torch
 from torch import distributed
-
-Value = TypeVar("Value")
 
 
 def join(device: torch.device) -> tuple[int, int]:
@@ -27,7 +24,7 @@ def join(device: torch.device) -> tuple[int, int]:
     return distributed.get_rank(), size
 
 
-def from_leader(value: Value) -> Value:
+def from_leader[Value](value: Value) -> Value:
     held = [value]
     if distributed.is_available() and distributed.is_initialized():
         distributed.broadcast_object_list(held)

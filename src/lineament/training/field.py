@@ -25,7 +25,7 @@ from lineament.physics.encoding import Step
 from lineament.physics.smears import Smear
 from lineament.pixels import relight
 from lineament.problems.photograph import Photograph
-from lineament.training.variation import Rng, log_uniform, smooth_field
+from lineament.training.variation import Rng, log_uniform, one_of, smooth_field
 
 Recording = tuple[Photograph, Tensor]
 """What restoring meets, and the truth."""
@@ -36,9 +36,8 @@ _EXAMINED = 0.7
 
 
 def record_in_the_field(face: Tensor, rng: Rng) -> Recording:
-    families, shares = list(_FAMILIES), list(_FAMILIES.values())
     face = _covered(face, rng) if rng.random() < 0.06 else face
-    return families[rng.choice(len(families), p=shares)](face, rng)
+    return one_of(rng, _FAMILIES)(face, rng)
 
 
 def _camera(
@@ -129,7 +128,7 @@ def _forwarded(face: Tensor, rng: Rng) -> Recording:
     """Enlarged by a player, and mostly compressed again."""
     camera = _camera(rng)
     side = round(log_uniform(rng, 1.6 * camera.size[0], SIZE))
-    zoom = Resize((side, side), rng.choice(["nearest", "bilinear", "bicubic"], p=(0.25, 0.45, 0.3)))
+    zoom = Resize((side, side), one_of(rng, {"nearest": 0.25, "bilinear": 0.45, "bicubic": 0.3}))
     again = (Jpeg(int(rng.integers(40, 96))),) * (rng.random() < 0.7)
     return _taken(_then(camera, zoom, *again), face, rng)
 

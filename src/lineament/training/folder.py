@@ -59,10 +59,13 @@ class TrainingFolder:
         """The file that the recipe writes."""
         torch.manual_seed(seed)
 
-    def refiner(self, faces: Path, samples: int = 0) -> Recipe:
+    def refiner(self, faces: Path, samples: int = 0, only_resolution: bool = False) -> Recipe:
         real = self._faces(faces)
         self._claim("refiner")
-        return RefinerRecipe(real, self._samples(samples) if samples else None)
+        recipe = RefinerRecipe(real, self._samples(samples) if samples else None)
+        for name, part in recipe.network.named_parameters():
+            part.requires_grad_(not only_resolution or name.startswith("resolution_head"))
+        return recipe
 
     def anchor(self, faces: Path, count: int) -> Recipe:
         real = self._faces(faces)

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import sys
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -174,6 +175,8 @@ def train(
         num_workers=plan.workers,
         collate_fn=packed if plan.reuse > 1 else None,
         pin_memory=device.type == "cuda",
+        # Any other way gives each worker its own copy of the faces.
+        multiprocessing_context="fork" if plan.workers and sys.platform == "linux" else None,
         worker_init_fn=_one_thread,
         prefetch_factor=8 if plan.workers else None,  # A few examples take 30 times as long.
     )

@@ -23,7 +23,7 @@ def clutter(faces: FaceSet, rng: Rng) -> Tensor:
     """A picture with no face that the network should answer to."""
     kind = rng.random()
     if kind < 0.07:
-        return torch.full((3, *_SHAPE), rng.choice([0, 0, 1, rng.random()]))
+        return torch.full((3, *_SHAPE), float(rng.choice([0, 0, 1, rng.random()])))
     if kind < 0.37:
         return _blotches(rng)
     if kind < 0.55:
@@ -57,7 +57,7 @@ def _blotches(rng: Rng) -> Tensor:
     field = sum(
         fall**octave * smooth_field(rng, WINDOW, min(round(cells * 2**octave), WINDOW))
         for octave in range(3)
-    ) + rng.choice([0, 0.3, 1]) * smooth_field(rng, WINDOW, round(cells), 3)
+    ) + float(rng.choice([0, 0.3, 1])) * smooth_field(rng, WINDOW, round(cells), 3)
     stretch = (
         Square(47.5 + 47.5j, WINDOW).moved(turn=rng.normal(0, 0.4) * rng.integers(2)).matrix(WINDOW)
     )

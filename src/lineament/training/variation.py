@@ -17,6 +17,10 @@ def log_uniform(rng: Rng, low: float, high: float) -> float:
     return math.exp(rng.uniform(math.log(low), math.log(high)))
 
 
+def one_of[Choice](rng: Rng, shares: dict[Choice, float]) -> Choice:
+    return list(shares)[rng.choice(len(shares), p=list(shares.values()))]
+
+
 def pick(count: int, rng: Rng, held_out: bool) -> int:
     """A random index; the last fortieth of any set is held out for validation."""
     border = count - max(count // 40, 1)
