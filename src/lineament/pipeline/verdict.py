@@ -7,7 +7,7 @@ from lineament.faces.landmarks import Detection
 from lineament.options import Reason
 from lineament.problems.problem import FaceProblem
 
-RELIABLE_IPD = 7.0
+RELIABLE_IPD = 7.5
 _PLAIN_FACE = 0.95
 _TURNED, _NARROW = 0.55, 0.6
 """The nose's offset over the eyes' span; and that span over their height above the mouth."""
