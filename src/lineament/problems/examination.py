@@ -21,7 +21,7 @@ _SURROUND = 0.3
 _DIM, _DARK, _WELL_LIT = 0.135, 0.105, 0.7
 """The inner face's highlights, as shares of white's light. Every training face, of whatever skin,
 passes the first, where a gain sets in. It is whole at the second, three stops under the median."""
-_MOST_GAIN = 64
+_MOST_GAIN = 256
 
 
 @dataclass(frozen=True)
