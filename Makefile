@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/lineament demo -o demo
 
 test: .venv/installed
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 lint: .venv/installed
 	$(BIN)/ruff check .

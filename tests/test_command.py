@@ -37,7 +37,7 @@ def test_results_and_record(cli, folder, tmp_path):
     assert names(tmp_path / "out") == ["a.face1.png", "a.json", "a.scene.png"]
     record = json.loads((tmp_path / "out/a.json").read_text())
     assert (record["version"], record["status"], record["input"]["path"]) == (
-        1,
+        2,
         "ok",
         "../in/a.png",
     )

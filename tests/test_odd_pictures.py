@@ -356,7 +356,7 @@ BYTES = (DEEP >> 4).astype(np.uint8)
 WRITERS = {
     "x.png": lambda path: imagecodecs.imwrite(path, DEEP),
     "x.jpg": Image.fromarray(BYTES).save,
-    "x.jp2": lambda path: imagecodecs.imwrite(path, DEEP, codec="jpeg2k"),
+    "x.jp2": lambda path: path.write_bytes(imagecodecs.jpeg2k_encode(DEEP)),
     "x.ppm": lambda path: write_netpbm(path, DEEP, 4095),
     "text.ppm": lambda path: write_netpbm(path, DEEP, 4095, True),
     "x.tif": lambda path: tifffile.imwrite(path, DEEP),

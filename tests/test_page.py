@@ -236,5 +236,5 @@ def test_studies_give_a_table_and_plots(visit, cli, restorer, shared, face, tmp_
         == 0
     )
     page = visit((tmp_path / "report.html").as_uri())
-    expect(page.locator("table")).to_have_count(3 + (study == "distance"))
+    expect(page.locator("table")).to_have_count(3)
     assert page.evaluate("[...document.images].filter(i => i.naturalWidth > 600).length") >= plots

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import imagecodecs
 import numpy as np
@@ -59,7 +60,12 @@ def test_a_copy_in_another_form_gives_the_same_face(plain, face, tmp_path, kind)
 
 def test_very_dark_sixteen_bit_picture_gives_the_same_face_as_dark(plain, face):
     small = np.asarray(shrink(face, 48))
-    dark, bright = (plain.restore(x, aligned=True).faces[0] for x in (small * np.uint16(16), small))
+    as_is = lineament.Restorer(replace(plain.settings, as_is=True), plain.networks)
+    dark, bright = (as_is.restore(x, aligned=True).faces[0] for x in (small * np.uint16(16), small))
+    exposed = plain.restore(small * np.uint16(16), aligned=True).faces[0]
+    assert exposed.array[400:800, 350:700].mean() == pytest.approx(
+        bright.array[400:800, 350:700].mean(), rel=0.15
+    )
     assert psnr((dark.array * (257 / 16)).clip(0, 255).astype(np.uint8), bright.array) > 30
     assert dark.measured_ipd == pytest.approx(bright.measured_ipd, rel=0.1)
 

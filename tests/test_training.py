@@ -243,6 +243,13 @@ def test_a_pool_gives_each_new_example_at_once_and_old_ones_with_their_own_label
     assert len(seen) == 4 * len(set(seen))
 
 
+def test_training_only_the_resolution_leaves_the_rest(cli, faces, tmp_path):
+    command = "train", "refiner", faces, "-o", tmp_path, "--steps", 2, "--batch", 1, "--rate", 0.01
+    assert cli(*command, "--start", "shipped", "--only-resolution")[0] == 0
+    old, new = (safetensors.torch.load_file(x / "refiner.safetensors") for x in (SHIPPED, tmp_path))
+    assert {k.split(".")[0] for k in old if not torch.equal(old[k], new[k])} == {"resolution_head"}
+
+
 def test_a_long_runs_options_train(cli, faces, restorer, tmp_path):
     command = "train", "refiner", faces, "-o", tmp_path / "run", "--steps", 2, "--batch", 4
     assert "must divide" in cli(*command, "--reuse", 3)[2][0]
