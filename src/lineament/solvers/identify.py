@@ -81,7 +81,7 @@ def identify(capture: Tensor, camera: LenslessCamera, counts: float) -> tuple[Fi
         fitted = Fitted(encoding.capture(capture), stored).through(psf)
         scale = fitted.scale() if encoding.srgb or encoding.black_level else scale
     if scale != 1 or encoding.overfills:
-        psf = rescale(psf, scale)
+        psf = rescale(psf, scale).clamp_min(psf.min().clamp_max(0))  # Sharp lines undershoot.
         fitted = fitted.through(
             continued(psf, camera.size, OVERFILL) if encoding.overfills else psf
         )
