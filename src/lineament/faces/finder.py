@@ -29,6 +29,7 @@ _PLAIN_FACE, _PLAIN_IF_WIDENED, _CLEARER = 8.5, 6.5, 2.0
 _HALVED_SHAPES, _TALLEST_RECORDING = (0.45, 0.92), 2160
 """Width over height, of a recording at half the width."""
 _BOX_TO_SIDE = 1.45
+_IN_SHADOW = 0.1
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,10 @@ class FaceFinder:
 
     def whole(self, picture: Tensor) -> list[Detection]:
         """The face of a picture that is already FFHQ-framed, unless there plainly is none."""
-        face = replace(self.glance(picture), square=Square.whole(size_of(picture)))
+        face = self.glance(picture)
+        if face.score < _IN_SHADOW:  # A window behind it keeps `brighten` from helping.
+            face = max(face, self.glance(picture.clamp_min(0).sqrt()), key=lambda one: one.score)
+        face = replace(face, square=Square.whole(size_of(picture)))
         return [face] if face.score > PLAUSIBLE else []
 
     def glance(self, picture: Tensor) -> Detection:
