@@ -17,7 +17,7 @@ from lineament.solvers.periodogram import taper
 from lineament.solvers.spectrum import frequencies
 
 _SURE_GAIN = 2.5
-SHARP = (120.0, 180.0)
+SHARP = (100.0, 150.0)
 """Over these resolutions, what the input holds beyond the refiner's 256 pixels becomes signal."""
 
 
