@@ -70,6 +70,7 @@ def jobs(data, recogniser, folder):
     mask = aligned | {"psf": data / "test/mask.png", "boundary": "circular", "gain": 1}
     paper = mask | {"transfer": "display", "method": "template", "recogniser": recogniser}
     radial = data / "real/radial-mask"
+    room = [path for path in simulated("room", 6) if not path.name.startswith("psf")]
     return [
         Job("Distant, 32 pixels", small, aligned),
         Job("The same, with finding and the scene", small[:30]),
@@ -84,6 +85,7 @@ def jobs(data, recogniser, folder):
             sorted(radial.glob("00006-*ms.*")),
             {"psf": radial / "psf.tiff"},
         ),
+        Job("Lensless, in a room, 320×240", room, {"psf": next((folder / "room").rglob("psf*"))}),
         Job("A burst of 16", simulated("burst-44", 1), aligned | {"burst": True}),
         Job("A group photo", [next((data / "real/photos").glob("solvay*"))]),
         Job("A clip", [next((data / "real/videos").glob("sign-book*"))]),

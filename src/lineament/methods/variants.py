@@ -23,7 +23,7 @@ _IF_CODED = 0.3
 """A compressed photo's errors lie so far from the first of those to the second."""
 _ANYWHERE, _IN_ALL = 0.2, 2.5
 """The share of the error that is spread evenly; and the whole, fitted on training faces."""
-_SPREAD = 1.1
+_SPREAD, _MORE_IF_SOLVED = 1.1, 0.35
 """A recogniser is a little less moved by these changes than by real errors of their size."""
 
 
@@ -40,7 +40,8 @@ def vary(
     change = _bands((first - second) * head, refinement.resolution)
     face = _bands(refinement.guess, refinement.resolution)
     error = _errors(problem) * _contrast(face)[2:5].mean()
-    gains = _SPREAD * error / _contrast(change).clamp_min(1e-4)
+    spread = _SPREAD + _MORE_IF_SOLVED * problem.estimate.deconvolved
+    gains = spread * error / _contrast(change).clamp_min(1e-4)
     other = refinement.guess + (gains[:, None, None] * change).sum(0)
     return replace(refinement, pixels=refinement.finish(other))
 
