@@ -74,7 +74,7 @@ def test_distant_portrait_is_more_like_the_person_than_bicubic(restorer, plain, 
         np.mean([identity(judge, method.restore(x).faces[0].array, truth.array) for x in pictures])
         for method in (restorer, bicubic)
     )
-    assert ours > theirs
+    assert ours > theirs + 0.05
 
 
 @pytest.mark.parametrize("side", [512, 1024])
