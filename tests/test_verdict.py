@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from helpers import psnr, shrink
+from main_job import write_video
 from PIL import Image, ImageDraw, ImageFilter
 
 import lineament
@@ -72,6 +73,17 @@ def test_real_faces_in_doubt_get_no_synthesis(shared, with_yunet, name, reasons)
 def test_a_face_whose_mouth_is_beyond_the_picture_is_cut_off(plain, astronaut):
     (face,) = plain.restore(astronaut[:138], box=(203.5, 101, 247, 103.5, 224, 146)).faces
     assert face.record.reasons == ["cut_off"]
+
+
+def test_only_a_face_that_really_strays_disagrees(plain, hopper, tmp_path):
+    write_video(Image.open(hopper), tmp_path / "x.mp4")
+    (contrasty,) = plain.restore(tmp_path / "x.mp4").faces
+    assert contrasty.residual > 3
+    assert contrasty.reliable
+    mirror = lineament.register_method("mirror")
+    mirror(lambda problems, _: [problem.measured.flip(2) for problem in problems])
+    restorer = lineament.Restorer(lineament.Settings(method="mirror"), plain.networks)
+    assert restorer.restore(tmp_path / "x.mp4").faces[0].record.reasons == ["disagreement"]
 
 
 def test_the_reason_is_in_the_line_the_record_the_picture_and_the_report(cli, face, tmp_path):

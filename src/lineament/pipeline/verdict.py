@@ -38,7 +38,9 @@ def doubts(problem: FaceProblem, face: Detection) -> list[Reason]:
 
 def shortfalls(problem: FaceProblem, measured_ipd: float, residual: float) -> list[Reason]:
     """What shows in the result: too little signal, with its causes, or a poor fit."""
-    strays: list[Reason] = ["disagreement"] if residual > _STRAYS else []
+    # Resampling and unknown coding leave a residual even of the measured face, if it is contrasty.
+    is_astray = residual > _STRAYS and residual > _STRAYS * problem.residual(problem.measured_full)
+    strays: list[Reason] = ["disagreement"] if is_astray else []
     if measured_ipd >= RELIABLE_IPD:
         return strays
     camera, findings = problem.observation.camera, problem.first.frame.findings
