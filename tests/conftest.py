@@ -11,12 +11,22 @@ from skimage import data
 import lineament
 from lineament.app.cli import run
 from lineament.networks.recogniser import Recogniser
+from lineament.training.loop import held_out_batch
 
 
 def _unavailable(reason):
     if os.environ.get("CI"):
         pytest.fail(reason)
     pytest.skip(reason)
+
+
+@pytest.fixture(autouse=True)
+def brief_validation(monkeypatch):
+    """A run of a step or two would spend most of its time on the held-out faces."""
+    for recipe in ("refiner", "encoder", "tuning"):
+        monkeypatch.setattr(
+            f"lineament.training.{recipe}.held_out_batch", lambda own, _: held_out_batch(own, 4)
+        )
 
 
 @pytest.fixture(scope="session")

@@ -144,7 +144,7 @@ def listens_on(process):
 def test_a_killed_ray_worker_loses_nothing(cluster, cli, inputs, tmp_path):
     address, head = cluster
     (tmp_path / "bad.png").write_text("not a picture")
-    call = "restore", inputs, tmp_path / "bad.png", "--aligned"
+    call = "restore", inputs, tmp_path / "bad.png", "--aligned", "--detail", 0
     run = psutil.Popen(
         [BIN / "lineament", *map(str, call), "--ray", address, "-o", tmp_path / "ray"],
         stdout=subprocess.PIPE,
