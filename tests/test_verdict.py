@@ -75,7 +75,8 @@ def test_a_face_whose_mouth_is_beyond_the_picture_is_cut_off(plain, astronaut):
     assert face.record.reasons == ["cut_off"]
 
 
-def test_only_a_face_that_really_strays_disagrees(plain, hopper, tmp_path):
+def test_only_a_face_that_really_strays_disagrees(plain, hopper, tmp_path, monkeypatch):
+    monkeypatch.setattr("lineament.methods.registry._added", {})
     write_video(Image.open(hopper), tmp_path / "x.mp4")
     (contrasty,) = plain.restore(tmp_path / "x.mp4").faces
     assert contrasty.residual > 3
